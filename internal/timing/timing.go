@@ -1,0 +1,145 @@
+// Package timing parses, completes and checks the three timings of an election.
+package timing
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Default holds client-go's customary timings.
+var Default = Timings{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second}
+
+// Longest is the longest duration that a Lease can store.
+const Longest = (1<<31 - 2) * time.Second
+
+// Timings are client-go's three settings. Zero means unset.
+type Timings struct {
+	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
+}
+
+func (t Timings) String() string {
+	return fmt.Sprintf("%s/%s/%s", t.LeaseDuration, t.RenewDeadline, t.RetryPeriod)
+}
+
+// Window is how long a term lasts after the send of a confirmed write.
+func (t Timings) Window() time.Duration {
+	return min(t.RenewDeadline+t.RetryPeriod, (t.RenewDeadline+t.LeaseDuration)/2)
+}
+
+// StopMargin is the time between a term's lapse and the earliest takeover.
+func (t Timings) StopMargin() time.Duration { return t.LeaseDuration - t.Window() }
+
+// Resolve fills in the unset timings and checks the result.
+func (t Timings) Resolve() (Timings, error) {
+	for _, f := range t.fields() {
+		if f.value < 0 || f.value > Longest {
+			return t, fmt.Errorf("%s (%s) must be between 0s and %s; leave it unset for the default", f.name, f.value, Longest)
+		}
+	}
+	full := t.completed()
+	given, fields := t.fields(), full.fields()
+	show := func(i int) string {
+		if given[i].value == 0 {
+			return fmt.Sprintf("%s (%s, derived from the others)", fields[i].name, fields[i].value)
+		}
+		return fmt.Sprintf("%s (%s)", fields[i].name, fields[i].value)
+	}
+	switch {
+	case full.LeaseDuration > Longest || full.LeaseDuration <= 0:
+		return t, fmt.Errorf("%s must be at most %s; lower the timings", show(0), Longest)
+	case full.RenewDeadline >= full.LeaseDuration:
+		return t, fmt.Errorf("%s must be shorter than %s, so that a leader stops before a standby starts; lower it or raise LeaseDuration", show(1), show(0))
+	case full.RetryPeriod <= 0:
+		return t, fmt.Errorf("%s leaves no room for a RetryPeriod; timings need a unit, as in 15*time.Second", show(1))
+	case full.RenewDeadline <= time.Duration(1.2*float64(full.RetryPeriod)):
+		return t, fmt.Errorf("%s must be longer than 1.2 times %s, so that a failed renewal can be tried again; raise it or lower RetryPeriod", show(1), show(2))
+	}
+	return full, nil
+}
+
+// completed keeps the defaults' proportions. RetryPeriod never grows by itself,
+// because a longer lease is asked for to gain retries.
+func (t Timings) completed() Timings {
+	if t.RenewDeadline == 0 {
+		switch {
+		case t.LeaseDuration != 0:
+			t.RenewDeadline = t.LeaseDuration * 2 / 3
+		case t.RetryPeriod != 0:
+			t.RenewDeadline = min(t.RetryPeriod, Longest/5) * 5
+		default:
+			return Default
+		}
+	}
+	if t.LeaseDuration == 0 {
+		t.LeaseDuration = t.RenewDeadline * 3 / 2
+	}
+	if t.RetryPeriod == 0 {
+		t.RetryPeriod = min(t.RenewDeadline/5, Default.RetryPeriod)
+	}
+	return t
+}
+
+type field struct {
+	name  string
+	value time.Duration
+}
+
+func (t Timings) fields() [3]field {
+	return [3]field{{"LeaseDuration", t.LeaseDuration}, {"RenewDeadline", t.RenewDeadline}, {"RetryPeriod", t.RetryPeriod}}
+}
+
+// ParseDuration reads a duration as people type it. Spaces don't matter, and
+// the empty string gives zero, which means unset.
+func ParseDuration(text string) (time.Duration, error) {
+	text = strings.TrimSpace(text)
+	if text == "" {
+		return 0, nil
+	}
+	d, err := time.ParseDuration(joinUnits(text))
+	if err != nil {
+		if _, notNumber := strconv.ParseFloat(text, 64); notNumber == nil && strings.Trim(text, "0123456789.") == "" {
+			return 0, fmt.Errorf("%q has no unit; write %q for seconds", text, text+"s")
+		}
+		return 0, fmt.Errorf("%q is not a duration; write it like 15s, 500ms or 1m30s", text)
+	}
+	if d < 0 {
+		return 0, fmt.Errorf("%q is negative; write it like 15s, 500ms or 1m30s", text)
+	}
+	return d, nil
+}
+
+// joinUnits closes the gaps in "1m 30 s", but not in "1 5s", which is a slip.
+func joinUnits(text string) string {
+	var joined strings.Builder
+	afterNumber := false
+	for word := range strings.FieldsSeq(text) {
+		if afterNumber && isNumeral(word[0]) {
+			return text
+		}
+		joined.WriteString(word)
+		afterNumber = isNumeral(word[len(word)-1])
+	}
+	return joined.String()
+}
+
+func isNumeral(c byte) bool { return c == '.' || '0' <= c && c <= '9' }
+
+// Parse reads "15s/10s/2s", or its first one or two parts, and resolves it.
+func Parse(text string) (Timings, error) {
+	var t Timings
+	parts := strings.Split(text, "/")
+	targets := []*time.Duration{&t.LeaseDuration, &t.RenewDeadline, &t.RetryPeriod}
+	if len(parts) > len(targets) {
+		return t, fmt.Errorf("%q has more than three timings; write it like %s", text, Default)
+	}
+	for i, part := range parts {
+		d, err := ParseDuration(part)
+		if err != nil {
+			return t, fmt.Errorf("%s: %w", t.fields()[i].name, err)
+		}
+		*targets[i] = d
+	}
+	return t.Resolve()
+}
