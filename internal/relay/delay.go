@@ -1,0 +1,70 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"time"
+)
+
+// Forever is a delay that outlasts any run.
+const Forever = 100 * 365 * 24 * time.Hour
+
+type chunk struct {
+	data []byte
+	err  error
+	due  time.Time
+}
+
+// delayedCopy passes what it reads from src to deliver, each chunk delay() after
+// it was read, and in order. Reading goes on meanwhile, so delays overlap as on
+// a long wire. The end of src is delayed too. The caller must then close src.
+func delayedCopy(ctx context.Context, src io.Reader, delay func() time.Duration, deliver func([]byte) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	wire := make(chan chunk, 1024)
+	go func() {
+		buffer := make([]byte, 16<<10)
+		for {
+			n, err := src.Read(buffer)
+			select {
+			case wire <- chunk{bytes.Clone(buffer[:n]), err, time.Now().Add(delay())}:
+			case <-ctx.Done():
+				return
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case c := <-wire:
+			if !sleep(ctx, time.Until(c.due)) {
+				return ctx.Err()
+			}
+			if err := deliver(c.data); err != nil || errors.Is(c.err, io.EOF) {
+				return err
+			}
+			if c.err != nil {
+				return c.err
+			}
+		}
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
