@@ -1,0 +1,275 @@
+package machine
+
+import (
+	"math"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/timing"
+)
+
+// Never is a time that doesn't come.
+const Never = time.Duration(math.MaxInt64)
+
+// Config describes one candidate for one Run.
+type Config struct {
+	Identity string
+	// Timings must be resolved.
+	timing.Timings
+	// Members is the number of stores in the lock. With none, the one term
+	// begins at once and never lapses.
+	Members int
+	// Once stops the machine after its first term.
+	Once bool
+	// Seed decides claim ids and jitter. It must differ between Runs.
+	Seed uint64
+}
+
+// Now is the time of an event.
+type Now struct {
+	// Mono is monotonic and not negative. Every other time that the machine
+	// takes or gives as a Duration is on this clock.
+	Mono time.Duration
+	// Wall only feeds tokens and stored timestamps.
+	Wall time.Time
+}
+
+// EventKind says what happened.
+type EventKind uint8
+
+// The events.
+const (
+	// Wake says only that time has passed. It also starts the machine.
+	Wake EventKind = iota
+	// Reply ends a request, a watch included.
+	Reply
+	// Sight is an event from a watch.
+	Sight
+	// Shutdown says that Run's context has ended.
+	Shutdown
+	// WorkReturned says that the work of the latest term has returned.
+	WorkReturned
+	// Expired says that the work saw its term run out before an extension
+	// reached it.
+	Expired
+)
+
+// Event is the machine's input.
+type Event struct {
+	Kind EventKind
+	// Request is the ID that a Reply or Sight belongs to.
+	Request uint64
+	// Seen is set in a Sight and in a successful Reply from a store, other than
+	// to a watch. The machine keeps the pointer.
+	Seen *driver.Observation
+	Err  error
+	// Proof answers a Probe.
+	Proof Proof
+}
+
+// Proof is what this host knows about the process behind a claim.
+type Proof uint8
+
+// The answers to a Probe.
+const (
+	NoProof Proof = iota
+	Living
+	Dead
+)
+
+// Op is a kind of request.
+type Op uint8
+
+// All but Probe are the calls of a driver.Conn.
+const (
+	Get Op = iota
+	Acquire
+	Renew
+	Release
+	// Watch is answered with errors.ErrUnsupported by a store that has none.
+	Watch
+	// Probe asks for proof of the death of Basis.ClaimID(). It uses no connection.
+	Probe
+)
+
+func (o Op) String() string {
+	return [...]string{"get", "acquire", "renew", "release", "watch", "probe"}[o]
+}
+
+// Request is a call for the driver of the machine to make.
+type Request struct {
+	ID     uint64
+	Op     Op
+	Member int
+	// Conn names a connection, uniquely across members. One that is named for
+	// the first time is dialled, with Fresh as the argument.
+	Conn  uint64
+	Fresh bool
+	Basis *driver.Observation
+	Write driver.Write
+}
+
+// Output is the result of a step, valid until the next. Act on Notices first,
+// then on the rest in order.
+type Output struct {
+	Notices  []Notice
+	Requests []Request
+	// Cancel lists the requests whose answers are no longer wanted.
+	Cancel []uint64
+	// HangUp lists the connections to close. No request is left on them.
+	HangUp []uint64
+	// Deadline is the end of the current term, or zero if there is none.
+	Deadline time.Duration
+	// Wake is when the machine next needs an event. It replaces the previous one.
+	Wake time.Duration
+	// Exit, once set, ends the Run: cancel every request, close every connection.
+	Exit Exit
+}
+
+// Exit says why a Run is over.
+type Exit uint8
+
+// The ends of a Run.
+const (
+	Running Exit = iota
+	// ExitShutdown follows Shutdown.
+	ExitShutdown
+	// ExitFinished follows work that returned by itself.
+	ExitFinished
+	// ExitLost follows the loss of the only term that Config.Once allows.
+	ExitLost
+	// ExitOverrun leaves behind work that outlived its term.
+	ExitOverrun
+)
+
+// NoticeKind says what a Notice is about.
+type NoticeKind uint8
+
+// The first five call for action. The rest are for people.
+const (
+	// ClaimOpened: hold the proof-of-life file for ClaimID before sending anything.
+	ClaimOpened NoticeKind = iota
+	// ClaimClosed: no work runs or will run under ClaimID; remove its file.
+	ClaimClosed
+	// TermBegan: start the work, with Token.
+	TermBegan
+	// Draining: cancel the work. Its term goes on.
+	Draining
+	// TermEnded: the term is over, for Cause. Cancel the work if it still runs.
+	TermEnded
+
+	// Waiting: what the candidate waits for has changed; see Wait.
+	Waiting
+	// Released: Member was given back.
+	Released
+	// ReleaseFailed: the Run ends with Member perhaps still claimed.
+	ReleaseFailed
+	// Fault: Op on Member failed with Err, and requests have failed for Lasted.
+	// Repeats are rare.
+	Fault
+	// Recovered: Member answers again after a Fault that Lasted.
+	Recovered
+	// Degraded: Err denies an optional permission that Op could use. Sent once.
+	Degraded
+	// Twin: another live process holds Member under our identity.
+	Twin
+	// Tampered: Member's record vanished, was blanked or went back; see Cause.
+	Tampered
+)
+
+// Notice is something that the machine did or learned.
+type Notice struct {
+	Kind    NoticeKind
+	Member  int
+	ClaimID string
+	Token   uint64
+	Cause   Cause
+	Op      Op
+	Err     error
+	Lasted  time.Duration
+	Wait    Wait
+	// Seen is the newest sight of Member, if any.
+	Seen *driver.Observation
+}
+
+// Cause says why a term ended, or what was done to a record.
+type Cause uint8
+
+// The causes.
+const (
+	// Finished: the work returned while its term was valid.
+	Finished Cause = iota
+	// Lapsed: no write was confirmed in time.
+	Lapsed
+	// Deposed: the record names another holder.
+	Deposed
+	// Deleted: the record vanished.
+	Deleted
+	// Overwritten: the record was blanked or garbled.
+	Overwritten
+	// Rewound: the record went back to an earlier state.
+	Rewound
+)
+
+func (c Cause) String() string {
+	return [...]string{"finished", "lapsed", "deposed", "deleted", "overwritten", "rewound"}[c]
+}
+
+// Reason says why a candidate may not take a member yet.
+type Reason uint8
+
+// The reasons.
+const (
+	// Free: nothing stands in the way.
+	Free Reason = iota
+	// Unread: the store has yet to answer.
+	Unread
+	// Occupied: the holder has to release or stop renewing.
+	Occupied
+	// Unclear: the record is blanked or garbled, and is waited out.
+	Unclear
+	// Distrusted: the record was tampered with, and its holder may not know.
+	Distrusted
+	// StandingBack: a claim came to nothing, so others get their turn.
+	StandingBack
+	// TokensSpent: the stored token is the greatest that there is.
+	TokensSpent
+)
+
+// Wait is what a candidate waits for.
+type Wait struct {
+	Reason Reason
+	// Member is the one that holds things up longest.
+	Member int
+	// Until is when it may be taken if nothing changes, or Never.
+	Until time.Duration
+	// Length is the full wait for the member's record.
+	Length time.Duration
+}
+
+// Phase is the stage that a Run is in.
+type Phase uint8
+
+// The phases.
+const (
+	Standby Phase = iota
+	// Claiming: a claim is being written, or isn't yet safe to work under.
+	Claiming
+	Leading
+	// Stopping: the term is over, and the work has yet to return.
+	Stopping
+	// Leaving: the Run is over but for its releases.
+	Leaving
+)
+
+// MemberView is what the machine knows about one member.
+type MemberView struct {
+	// Seen is the newest observation, or nil.
+	Seen *driver.Observation
+	// Own is set if the holder is a claim of this Run.
+	Own bool
+	// HolderSince is when that holder was first seen.
+	HolderSince time.Duration
+	// Err is the latest failure, until a request of that kind succeeds.
+	Err error
+}

@@ -1,0 +1,97 @@
+package machine
+
+import (
+	"slices"
+	"time"
+)
+
+// link chooses the connections to one member (rule 3).
+type link struct {
+	// conn is the connection in use, or zero before the first request.
+	conn     uint64
+	lastSent time.Duration
+	// silentSince is the first send on conn since it last answered, or Never.
+	silentSince time.Duration
+
+	// others are trial connections, and former ones with requests still on them.
+	others []uint64
+	// trial was dialled at trialAt.
+	trial   uint64
+	trialAt time.Duration
+
+	// newestAnswered is the latest send time of any answered request.
+	newestAnswered time.Duration
+	fastest        time.Duration
+}
+
+func newLink() link {
+	return link{silentSince: Never, trialAt: longAgo, newestAnswered: longAgo, fastest: Never}
+}
+
+func (m *Machine) silent(mb *member) bool {
+	return mb.link.silentSince <= m.now.Mono-min(m.cfg.RetryPeriod/2, time.Second)
+}
+
+// route picks up to two connections for a request; zero stands for none. A slow
+// store keeps answering earlier requests, so only a silent one is dialled anew.
+func (m *Machine) route(mb *member) [2]uint64 {
+	l, now := &mb.link, m.now.Mono
+	if l.conn == 0 {
+		l.conn = m.nextSerial()
+	}
+	if !m.silent(mb) {
+		l.lastSent, l.silentSince = now, min(l.silentSince, now)
+		return [2]uint64{l.conn}
+	}
+	if l.trialAt != now || !slices.Contains(l.others, l.trial) {
+		l.trial, l.trialAt = m.nextSerial(), now
+		l.others = append(l.others, l.trial)
+	}
+	// Piling the faster retries onto a silent connection would only add load.
+	if l.lastSent != now && now < l.lastSent+m.cfg.RetryPeriod*3/4 {
+		return [2]uint64{l.trial}
+	}
+	l.lastSent = now
+	return [2]uint64{l.conn, l.trial}
+}
+
+// heard notes that a connection works. Errors of unknown outcome don't count: they
+// may come from one bad server among several.
+func (m *Machine) heard(mb *member, p *pending) {
+	l := &mb.link
+	switch {
+	case p.conn == l.conn:
+		l.silentSince = Never
+	case p.conn > l.conn && l.silentSince <= p.sent:
+		l.others[slices.Index(l.others, p.conn)] = l.conn
+		l.conn, l.silentSince = p.conn, Never
+		m.dropWatch(mb)
+	}
+}
+
+// answered notes that the store carried a request out, or found it in conflict.
+func (m *Machine) answered(mb *member, p *pending) {
+	m.heard(mb, p)
+	mb.link.newestAnswered = max(mb.link.newestAnswered, p.sent)
+	mb.link.fastest = min(mb.link.fastest, m.now.Mono-p.sent)
+	if p.op == Get {
+		m.clearFault(mb, byRead)
+	} else {
+		m.clearFault(mb, byWrite)
+	}
+}
+
+func (m *Machine) hangUpIdle(mb *member) {
+	if len(mb.link.others) == 0 {
+		return
+	}
+	mb.link.others = slices.DeleteFunc(mb.link.others, func(conn uint64) bool {
+		for i := range m.pending {
+			if m.pending[i].conn == conn {
+				return false
+			}
+		}
+		m.out.HangUp = append(m.out.HangUp, conn)
+		return true
+	})
+}

@@ -1,0 +1,169 @@
+package machine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// sentWrite is a write of the current claim that may yet be confirmed.
+type sentWrite struct {
+	seq  uint64
+	sent time.Duration
+}
+
+// overlap is what is known about a store's writes that need no exact version.
+type overlap struct {
+	proven bool
+	// deniedUntil is when to try again, in case the permission has been granted.
+	deniedUntil time.Duration
+	told        bool
+}
+
+// askAgainAfter is how long a denied optional permission is left alone.
+const askAgainAfter = 5 * time.Minute
+
+func (m *Machine) basicOnly(mb *member) bool { return m.now.Mono < mb.overlap.deniedUntil }
+
+func (m *Machine) needsOverlap(mb *member) bool {
+	return !m.basicOnly(mb) && (mb.stale || m.awaits(mb, Renew) || m.awaits(mb, Release))
+}
+
+// confirm applies rule 1 to the sight of one write.
+func (m *Machine) confirm(mb *member, seq uint64) {
+	h := &mb.hold
+	for i, w := range h.writes {
+		if w.seq == seq {
+			// Count from the send. A standby may have seen this write, and begun its
+			// wait, long before the news reached us.
+			h.confirmed, h.latency = w.sent, m.now.Mono-w.sent
+			h.writes = slices.Delete(h.writes, 0, i+1)
+			return
+		}
+	}
+}
+
+func (m *Machine) deadlineOf(mb *member) time.Duration { return mb.hold.confirmed + m.window }
+
+// renew applies rule 3.
+func (m *Machine) renew(mb *member) {
+	at, catchUp := m.nextRenewal(mb)
+	if !m.due(at) {
+		return
+	}
+	h := &mb.hold
+	overdue := h.confirmed < h.lastSent
+	overlapping := !catchUp && m.needsOverlap(mb)
+	if !overlapping {
+		h.lastExact, h.conflicted = attempt{sent: m.now.Mono, basis: mb.seen}, false
+	}
+	m.sendWrite(mb, Renew, &m.claim.Claim, overlapping)
+	// If the overdue write was applied, this one fails, and only a read tells the
+	// version to go on from.
+	if overdue && !catchUp && m.basicOnly(mb) && m.now.Mono >= mb.lastRead+m.cfg.RetryPeriod {
+		m.sendRead(mb)
+	}
+	at, _ = m.nextRenewal(mb)
+	m.wakeAt(at)
+}
+
+// nextRenewal says when to renew, and whether that is to catch up: the writes
+// since the last confirmed one may all be doomed by their old version.
+func (m *Machine) nextRenewal(mb *member) (at time.Duration, catchUp bool) {
+	h, period := &mb.hold, m.cfg.RetryPeriod
+	at = h.lastSent + period
+	if h.confirmed < h.lastSent {
+		if m.term.valid {
+			left := m.deadlineOf(mb) - h.lastSent
+			at = h.lastSent + max(min(left/4, period), period/4, 1)
+		}
+		if (!mb.overlap.proven || h.conflicted) && !mb.stale && h.lastExact.outdated(mb) {
+			if soon := max(h.confirmed+period, h.lastExact.sent+m.leastGap()); soon < at {
+				at, catchUp = soon, true
+			}
+		}
+	}
+	pause := mb.pauseUntil
+	if m.term.valid {
+		pause = min(pause, m.deadlineOf(mb)-period)
+	}
+	return max(at, pause), catchUp
+}
+
+// readyToWork applies rule 7: a term that would lapse before its first renewal
+// answers only starts work in order to stop it.
+func (m *Machine) readyToWork() bool {
+	for i := range m.members {
+		mb := &m.members[i]
+		if !mb.hold.held || !m.due(mb.distrustUntil) {
+			return false
+		}
+		if max(m.nextUsefulSend(mb)+mb.hold.latency, m.now.Mono) >= m.deadlineOf(mb) {
+			return false
+		}
+	}
+	return true
+}
+
+// nextUsefulSend is the send time, past or to come, of the first renewal that can
+// move the deadline.
+func (m *Machine) nextUsefulSend(mb *member) time.Duration {
+	for i := range m.pending {
+		p := &m.pending[i]
+		if p.member == mb.index && p.op == Renew && p.sent > mb.hold.confirmed && p.sent >= m.claim.opened &&
+			(p.overlap || p.basis.Revision == mb.seen.Revision) {
+			return p.sent
+		}
+	}
+	at, _ := m.nextRenewal(mb)
+	return at
+}
+
+// sendWrite sends one write on each connection that is in use. No two are alike,
+// so the sight of one says which it was.
+func (m *Machine) sendWrite(mb *member, op Op, claim *driver.Claim, overlapping bool) {
+	h := &mb.hold
+	for len(h.writes) > 0 && h.writes[0].sent+m.window <= m.now.Mono {
+		h.writes = slices.Delete(h.writes, 0, 1)
+	}
+	h.lastSent = m.now.Mono
+	for _, conn := range m.route(mb) {
+		if conn == 0 {
+			continue
+		}
+		write := driver.Write{
+			Claim: *claim, Seq: m.nextSerial(), Time: mb.stamps.next(m.now, claim.Frequent()),
+			Overlap: overlapping, Basic: m.basicOnly(mb),
+		}
+		if op != Release {
+			h.writes = append(h.writes, sentWrite{seq: write.Seq, sent: m.now.Mono})
+		}
+		m.emit(mb, Request{Op: op, Conn: conn, Basis: mb.seen, Write: write})
+	}
+}
+
+// stamps chooses the renewal times that are stored. client-go's standbys compare
+// them in whole seconds, and would not count a write that looks like the last.
+type stamps struct {
+	// clock follows the wall clock, in Unix microseconds, but never steps back.
+	clock, last int64
+	at          time.Duration
+	started     bool
+}
+
+func (s *stamps) next(now Now, frequent bool) time.Time {
+	const second = int64(time.Second / time.Microsecond)
+	wall := now.Wall.UnixMicro()
+	if !s.started {
+		*s = stamps{clock: wall, last: wall, at: now.Mono, started: true}
+		return time.UnixMicro(wall)
+	}
+	s.clock, s.at = max(wall, s.clock+(now.Mono-s.at).Microseconds()), now.Mono
+	least := s.last + 1
+	if !frequent {
+		least = (s.last/second + 1) * second
+	}
+	s.last = max(s.clock, least)
+	return time.UnixMicro(s.last)
+}

@@ -1,0 +1,147 @@
+package machine
+
+import (
+	"strings"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/timing"
+)
+
+// view is the newest known state of a member, and what follows from the states
+// that came before it.
+type view struct {
+	seen *driver.Observation
+	// own is set if seen's holder is a claim of this Run.
+	own bool
+	// stale is set while there is reason to think that seen is out of date.
+	stale bool
+	// changes counts the revisions that seen has gone through.
+	changes uint64
+	// floor is the highest token ever seen.
+	floor uint64
+
+	seenAt, unchangedSince, holderSince time.Duration
+	distrustUntil                       time.Duration
+
+	proof    Proof
+	probeAt  time.Duration
+	twinTold bool
+}
+
+// observe takes in a state from any source, and reports whether it was believed
+// and whether it differs from the last. current says that it was asked for after
+// the newest known state had arrived.
+func (m *Machine) observe(mb *member, next *driver.Observation, current bool) (believed, changed bool) {
+	// These hold however late the news comes.
+	mb.floor = max(mb.floor, next.Token)
+	if m.claim != nil && next.Holder == m.claim.Holder {
+		mb.hold.held = true
+		if next.Native {
+			m.confirm(mb, next.Seq)
+		}
+	}
+
+	prev := mb.seen
+	older := prev != nil && next.Revision < prev.Revision
+	if older && !current {
+		return false, false
+	}
+	if prev == nil || next.Revision != prev.Revision {
+		mb.changes++
+	}
+	mb.seen, mb.seenAt, mb.stale = next, m.now.Mono, false
+	changed = prev == nil || next.Alive != prev.Alive || next.Origin != prev.Origin || !next.Equal(&prev.Record)
+	if changed || current {
+		mb.unsure = false
+	}
+
+	// A current answer with a lower revision can only come from a restored store.
+	rewound := older && next.Revision != 0
+	if prev != nil && (changed || rewound) {
+		m.checkTampering(mb, prev, rewound)
+	}
+	if rewound {
+		m.dropWatch(mb)
+	}
+	if changed {
+		mb.unchangedSince = m.now.Mono
+		m.clearFault(mb, byChange)
+	}
+	if prev == nil || next.Holder != prev.Holder || next.Native != prev.Native {
+		m.holderChanged(mb)
+	} else if changed && !next.Renewed.Equal(prev.Renewed) || next.Alive && m.now.Mono >= mb.holderSince+m.quiet(mb) {
+		m.holderLives(mb)
+	}
+	return true, changed
+}
+
+func (m *Machine) holderChanged(mb *member) {
+	if mb.own && mb.seen.State == driver.Released {
+		m.notifyAbout(mb, Notice{Kind: Released})
+	}
+	mb.own = strings.HasPrefix(mb.seen.Holder, m.holderPrefix)
+	mb.holderSince, mb.twinTold = m.now.Mono, false
+	mb.proof, mb.probeAt = NoProof, Never
+	if mb.seen.Native && mb.seen.State == driver.Held && !mb.own {
+		mb.probeAt = m.now.Mono
+	}
+	m.forgiveIfSettled()
+}
+
+// holderLives warns of a twin. The mere name in the record isn't enough: after
+// a restart it is that of the process before us.
+func (m *Machine) holderLives(mb *member) {
+	if !mb.own && !mb.twinTold && mb.seen.State == driver.Held && mb.seen.Identity() == m.cfg.Identity {
+		mb.twinTold = true
+		m.notifyAbout(mb, Notice{Kind: Twin})
+	}
+}
+
+// checkTampering applies rule 11. Whoever held the record learns of the change
+// only with its next renewal, and works on until its term lapses if that fails.
+func (m *Machine) checkTampering(mb *member, prev *driver.Observation, rewound bool) {
+	next := mb.seen
+	var cause Cause
+	switch existed := prev.State != driver.Absent; {
+	case existed && (next.State == driver.Absent || next.Origin != prev.Origin):
+		cause = Deleted
+	case next.State == driver.Blanked || next.State == driver.Garbled:
+		cause = Overwritten
+	case rewound,
+		existed && next.Token < prev.Token,
+		next.State != driver.Absent && next.Token != prev.Token && 0 < next.Token && next.Token < mb.floor:
+		cause = Rewound
+	default:
+		return
+	}
+	if m.now.Mono >= mb.distrustUntil {
+		m.notifyAbout(mb, Notice{Kind: Tampered, Cause: cause})
+	}
+	mb.distrustUntil = max(mb.distrustUntil, m.now.Mono+max(m.fullWait(prev), m.fullWait(next)))
+}
+
+// fullWait is how long a record must stand unchanged (rule 8).
+func (m *Machine) fullWait(o *driver.Observation) time.Duration {
+	return max(m.cfg.LeaseDuration, min(o.Duration, 2*timing.Longest))
+}
+
+// probe looks for proof that the holder is dead. It keeps looking only while the
+// holder is known to live on this host.
+func (m *Machine) probe(mb *member) {
+	if mb.seen != nil && m.exit == Running && m.due(mb.probeAt) {
+		mb.probeAt = Never
+		m.emit(mb, Request{Op: Probe, Basis: mb.seen})
+	}
+}
+
+func (m *Machine) probed(mb *member, holder string, proof Proof) {
+	if holder != mb.seen.Holder {
+		return
+	}
+	mb.proof = proof
+	if proof == Living {
+		mb.probeAt = m.now.Mono + m.cfg.RetryPeriod/8
+		m.holderLives(mb)
+	}
+}
