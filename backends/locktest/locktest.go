@@ -1,0 +1,80 @@
+// Package locktest checks that a store keeps the contract of package driver.
+//
+// It suits stores with and without a watch, stores that vouch for their holder
+// with Observation.Alive, and stores that deny overlapping writes.
+package locktest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// Subject is a store under test. Its hooks act behind the store's back, as a
+// person or another program would. Each is optional, and the checks that need a
+// missing one are reported as skipped.
+type Subject struct {
+	// Store must not hold a record yet.
+	Store driver.Store
+
+	// Delete removes the record and all that belongs to it.
+	Delete func() error
+	// Blank clears the holder without marking the record as released.
+	Blank func() error
+	// Garble makes the record unreadable, in another way for each text.
+	Garble func(text string) error
+	// Usurp writes holder into the record as another library would.
+	Usurp func(holder string) error
+	// Edit changes something beside the record, such as a label.
+	Edit func() error
+
+	// Disconnect breaks the open connections or watches. New ones work.
+	Disconnect func() error
+	// Stall leaves every later call unanswered.
+	Stall func() error
+}
+
+// TestStore runs each check as a parallel subtest, on a Subject of its own from
+// newSubject. A check that takes over a minute fails.
+func TestStore(t *testing.T, newSubject func(t *testing.T) Subject) {
+	t.Helper()
+	for _, c := range checks {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			c.run(newFixture(t, newSubject(t), time.Minute))
+		})
+	}
+}
+
+var checks = []struct {
+	name string
+	run  func(*fixture)
+}{
+	{"StartsAbsent", startsAbsent},
+	{"AcquireStoresClaim", acquireStoresClaim},
+	{"AcquireRace", acquireRace},
+	{"AcquireOnStaleBasis", acquireOnStaleBasis},
+	{"RenewalsShow", renewalsShow},
+	{"RenewalRacesTakeover", renewalRacesTakeover},
+	{"OverlappingRenewals", overlappingRenewals},
+	{"ReorderedRenewals", reorderedRenewals},
+	{"ReleaseKeepsToken", releaseKeepsToken},
+	{"ReleaseRacesRenewals", releaseRacesRenewals},
+	{"WritesAfterRelease", writesAfterRelease},
+	{"WritesAfterTakeover", writesAfterTakeover},
+	{"RevisionsRise", revisionsRise},
+	{"Identities", identities},
+	{"ConnectionsAreIndependent", connectionsAreIndependent},
+	{"EndedContext", endedContext},
+	{"StalledCalls", stalledCalls},
+	{"WatchStartsWithCurrentState", watchStartsWithCurrentState},
+	{"WatchKeepsOrder", watchKeepsOrder},
+	{"WatchMissesNothingAtStart", watchMissesNothingAtStart},
+	{"WatchRecovers", watchRecovers},
+	{"Deleted", deleted},
+	{"Blanked", blanked},
+	{"Garbled", garbled},
+	{"Usurped", usurped},
+	{"EditedBeside", editedBeside},
+}
