@@ -1,0 +1,71 @@
+package memory
+
+import (
+	"context"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// conn is a client both as a store and as a connection, there being nothing to dial.
+type conn struct{ *Lock }
+
+func (c conn) Name() string          { return c.store.name }
+func (c conn) Dial(bool) driver.Conn { return c }
+func (c conn) Close()                {}
+
+func always() bool   { return true }
+func nothing() error { return nil }
+
+func (c conn) Get(ctx context.Context) (driver.Observation, error) {
+	return c.when(ctx, always, nothing)
+}
+
+func (c conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	return c.when(ctx, always, func() error {
+		current := &c.store.current
+		if current.Revision != basis.Revision {
+			return driver.ErrConflict
+		}
+		transitions := current.Transitions
+		if current.State != driver.Absent {
+			transitions++
+		}
+		c.store.put(driver.Record{
+			State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token,
+			Duration: w.Duration, Transitions: transitions, Acquired: w.Acquired, Renewed: w.Time,
+		})
+		return nil
+	})
+}
+
+func (c conn) Renew(ctx context.Context, _ driver.Observation, w driver.Write) (driver.Observation, error) {
+	return c.update(ctx, w, func(r *driver.Record) { r.Seq = w.Seq })
+}
+
+func (c conn) Release(ctx context.Context, _ driver.Observation, w driver.Write) (driver.Observation, error) {
+	return c.update(ctx, w, func(r *driver.Record) {
+		r.State, r.Holder, r.Native, r.Seq = driver.Released, "", false, 0
+	})
+}
+
+func (c conn) update(ctx context.Context, w driver.Write, change func(*driver.Record)) (driver.Observation, error) {
+	return c.when(ctx, always, func() error {
+		record := c.store.current.Record
+		if record.Holder != w.Holder {
+			return driver.ErrConflict
+		}
+		record.Renewed = w.Time
+		change(&record)
+		c.store.put(record)
+		return nil
+	})
+}
+
+func (c conn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
+	seen, err := c.Get(ctx)
+	for err == nil {
+		deliver(seen)
+		seen, err = c.when(ctx, func() bool { return c.store.current.Revision != seen.Revision }, nothing)
+	}
+	return err
+}

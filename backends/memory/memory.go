@@ -1,0 +1,134 @@
+// Package memory is a lock that lives in one process, for testing a service
+// without a cluster. A test can make it fail, hang, or depose the leader. It uses
+// no timer and no goroutine, so it works under testing/synctest.
+package memory
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"sync"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// Lock is one client of an in-memory store. Any number of electors may share it.
+type Lock struct {
+	store *store
+
+	// The rest is guarded by store.mu.
+	err     error
+	hanging bool
+}
+
+type store struct {
+	name string
+
+	mu      sync.Mutex
+	current driver.Observation
+	// changed is closed when the record or any client's faults change.
+	changed chan struct{}
+}
+
+// New returns a lock that nobody holds. The name appears in logs; two locks with
+// one name are still separate.
+func New(name string) *Lock {
+	return &Lock{store: &store{
+		name:    "memory/" + name,
+		current: driver.Observation{Record: driver.Record{State: driver.Absent}},
+		changed: make(chan struct{}),
+	}}
+}
+
+// Client returns another way to the same lock, with faults of its own. Give each
+// candidate one in order to cut off only some of them.
+func (l *Lock) Client() *Lock { return &Lock{store: l.store} }
+
+// Fail makes this client's requests fail with err until Heal.
+func (l *Lock) Fail(err error) { l.setFault(err, false) }
+
+// Hang makes this client's requests and watches wait until Heal, as in a partition.
+func (l *Lock) Hang() { l.setFault(nil, true) }
+
+// Heal ends Fail and Hang. Requests that still wait are then carried out.
+func (l *Lock) Heal() { l.setFault(nil, false) }
+
+func (l *Lock) setFault(err error, hanging bool) {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	l.err, l.hanging = err, hanging
+	l.store.broadcast()
+}
+
+// Depose gives the lock to a holder that never renews. The leader loses its term
+// at once, and a lease duration later a candidate takes over.
+func (l *Lock) Depose() {
+	l.store.edit(func(r *driver.Record) {
+		r.State, r.Holder, r.Native, r.Seq = driver.Held, "usurper", false, 0
+		r.Transitions++
+	})
+}
+
+// Delete removes the record, as kubectl delete would.
+func (l *Lock) Delete() {
+	l.store.edit(func(r *driver.Record) { *r = driver.Record{State: driver.Absent} })
+}
+
+// Holder is the identity that the record names, or empty.
+func (l *Lock) Holder() string {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	return l.store.current.Identity()
+}
+
+// Stores implements election.Lock.
+func (l *Lock) Stores() []driver.Store { return []driver.Store{conn{l}} }
+
+func (s *store) edit(change func(*driver.Record)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record := s.current.Record
+	change(&record)
+	s.put(record)
+}
+
+func (s *store) put(record driver.Record) {
+	next := driver.Observation{Record: record, Revision: s.current.Revision + 1, Origin: s.current.Origin}
+	if record.State == driver.Absent {
+		next.Origin = ""
+	} else if next.Origin == "" {
+		next.Origin = strconv.FormatUint(next.Revision, 10)
+	}
+	s.current = next
+	s.broadcast()
+}
+
+func (s *store) broadcast() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// when runs act, with the store locked, as soon as this client can reach the
+// store and ready holds.
+func (l *Lock) when(ctx context.Context, ready func() bool, act func() error) (driver.Observation, error) {
+	s := l.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ctx.Err() == nil && l.err == nil && (l.hanging || !ready()) {
+		changed := s.changed
+		s.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		s.mu.Lock()
+	}
+	err := cmp.Or(ctx.Err(), l.err)
+	if err == nil {
+		err = act()
+	}
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return s.current, nil
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package clockx
+
+import "time"
+
+func timeAsleep() time.Duration { return 0 }

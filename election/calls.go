@@ -1,0 +1,185 @@
+package election
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/proof"
+)
+
+// calls is all that one Run has going on in the stores.
+type calls struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	conns   map[uint64]*connection
+
+	mu      sync.Mutex
+	cancels map[uint64]context.CancelFunc
+	// dead is the last claim of each member that was proven dead.
+	dead map[int]string
+}
+
+type connection struct {
+	driver.Conn
+	users sync.WaitGroup
+}
+
+// announceTime bounds an announcement, and so how long it can hold up the end of Run.
+const announceTime = 2 * time.Second
+
+func (c *calls) init(ctx context.Context) {
+	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	c.conns, c.cancels = map[uint64]*connection{}, map[uint64]context.CancelFunc{}
+}
+
+func (r *run) send(request *machine.Request) {
+	if request.Op == machine.Probe {
+		id, member, claimID := request.ID, request.Member, request.Basis.ClaimID()
+		r.calls.running.Go(func() {
+			r.deliver(r.calls.ctx, machine.Event{Kind: machine.Reply, Request: id, Proof: r.probe(member, claimID)})
+		})
+		return
+	}
+	c := &r.calls
+	conn := c.conns[request.Conn]
+	if conn == nil {
+		conn = &connection{Conn: r.stores[request.Member].Dial(request.Fresh)}
+		c.conns[request.Conn] = conn
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	own := *request // The machine reuses its output.
+	c.mu.Lock()
+	c.cancels[own.ID] = cancel
+	c.mu.Unlock()
+	conn.users.Go(func() {
+		defer c.stop(own.ID)
+		began := r.clock.Elapsed()
+		seen, err := r.call(ctx, conn.Conn, &own)
+		r.counters.requestEnded(own.Op, outcomeOf(ctx, err), r.clock.Elapsed()-began)
+		r.deliver(ctx, machine.Event{Kind: machine.Reply, Request: own.ID, Seen: seen, Err: err})
+	})
+}
+
+func (r *run) call(ctx context.Context, conn driver.Conn, request *machine.Request) (*driver.Observation, error) {
+	if request.Op == machine.Watch {
+		return nil, r.watch(ctx, conn, request.ID)
+	}
+	return roundTrip(ctx, conn, request)
+}
+
+func (r *run) watch(ctx context.Context, conn driver.Conn, id uint64) error {
+	watcher, ok := conn.(driver.Watcher)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	return watcher.Watch(ctx, func(seen driver.Observation) {
+		r.deliver(ctx, machine.Event{Kind: machine.Sight, Request: id, Seen: &seen})
+	})
+}
+
+func roundTrip(ctx context.Context, conn driver.Conn, request *machine.Request) (*driver.Observation, error) {
+	var seen driver.Observation
+	var err error
+	switch request.Op {
+	case machine.Acquire:
+		seen, err = conn.Acquire(ctx, *request.Basis, request.Write)
+	case machine.Renew:
+		seen, err = conn.Renew(ctx, *request.Basis, request.Write)
+	case machine.Release:
+		seen, err = conn.Release(ctx, *request.Basis, request.Write)
+	default:
+		seen, err = conn.Get(ctx)
+	}
+	return &seen, err
+}
+
+func (r *run) deliver(ctx context.Context, event machine.Event) {
+	select {
+	case r.events <- event:
+	case <-ctx.Done():
+	}
+}
+
+func (r *run) probe(member int, claimID string) machine.Proof {
+	if !r.usesProof() {
+		return machine.NoProof
+	}
+	answer := proof.Probe(claimID)
+	if c := &r.calls; answer == machine.Dead {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.dead == nil {
+			c.dead = map[int]string{}
+		}
+		c.dead[member] = claimID
+	}
+	return answer
+}
+
+// discardProofs removes the files of the dead holders that were taken over from.
+func (c *calls) discardProofs() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, claimID := range c.dead {
+		proof.Discard(claimID)
+	}
+	c.dead = nil
+}
+
+func (r *run) announce(leading bool) {
+	for i, store := range r.stores {
+		announcer, ok := store.(driver.Announcer)
+		if !ok {
+			continue
+		}
+		last := r.machine.Member(i).Seen
+		r.calls.running.Go(func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), announceTime)
+			defer cancel()
+			if err := announcer.Announce(ctx, *last, r.cfg.Identity, leading); err != nil {
+				r.log.add(Logger.Warn, "could not announce the change of leader", "lock", store.Name(), "error", errorText(err))
+			}
+		})
+	}
+}
+
+func (c *calls) stop(request uint64) {
+	c.mu.Lock()
+	cancel := c.cancels[request]
+	delete(c.cancels, request)
+	c.mu.Unlock()
+	if cancel != nil {
+		cancel()
+	}
+}
+
+func (c *calls) prune(requests, conns []uint64) {
+	for _, id := range requests {
+		c.stop(id)
+	}
+	for _, id := range conns {
+		c.hangUp(id)
+	}
+}
+
+func (c *calls) hangUp(id uint64) {
+	conn := c.conns[id]
+	delete(c.conns, id)
+	c.running.Go(func() {
+		conn.users.Wait()
+		conn.Close()
+	})
+}
+
+func (c *calls) close() {
+	c.cancel()
+	for id := range c.conns {
+		c.hangUp(id)
+	}
+	c.running.Wait()
+}

@@ -1,0 +1,98 @@
+package election
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/leasehold/leasehold/clockx"
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/lockset"
+)
+
+var (
+	// ErrLost is wrapped, with the reason, by the cause of a lost term's context
+	// and by the result of RunOnce.
+	ErrLost = errors.New("election: leadership lost")
+
+	// ErrOverrun means that the work ignored the end of its term and is still
+	// running, perhaps beside the next leader's. Exit the process.
+	ErrOverrun = errors.New("election: the work is still running after its term")
+)
+
+// Elector is one candidate for one lock. Its methods are safe for concurrent use.
+type Elector struct {
+	cfg      Config
+	clock    clockx.Monotonic
+	stores   []driver.Store
+	lockName string
+	log      logQueue
+
+	// busy is set during Run, and until work that overran has returned.
+	busy atomic.Bool
+	// stepDue is when Run's loop has to be back, on clock.Elapsed.
+	stepDue atomic.Int64
+
+	board    board
+	counters counters
+}
+
+// New checks the configuration and returns a candidate. It does no I/O on the store.
+func New(lock Lock, cfg Config) (*Elector, error) {
+	cfg, err := cfg.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	e := &Elector{cfg: cfg, clock: clockx.AsMonotonic(cfg.Clock), lockName: "none"}
+	if _, always := lock.(alwaysLead); !always {
+		if e.stores, err = lockset.Members(lock); err != nil {
+			return nil, fmt.Errorf("election: %w", err)
+		}
+		names := make([]string, len(e.stores))
+		for i, store := range e.stores {
+			names[i] = store.Name()
+		}
+		e.lockName = strings.Join(names, "+")
+	}
+	e.log.logger = cfg.Logger
+	e.rest(Idle, nil)
+	return e, nil
+}
+
+// Run campaigns, and calls work in each term that it wins. work gets a context that
+// ends at shutdown or with the term, and must return then.
+//
+//   - When ctx ends, Run cancels the work, keeps renewing until it has returned,
+//     releases the lock and returns nil.
+//   - When the work returns by itself, Run releases the lock and returns its result.
+//   - When the term is lost, Run cancels the work with a cause that wraps ErrLost,
+//     waits for it, and campaigns again.
+//   - If the work is still running a stop margin after that (at least a second), Run
+//     returns ErrOverrun.
+//
+// No failure of the store ends Run. When it returns, it leaves no goroutine and no
+// connection behind, and may be called again.
+func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *Term) error) error {
+	return e.run(ctx, work, false)
+}
+
+// RunOnce is Run for work that can't start twice in one process, such as a set of
+// informers. After a loss it returns an error that wraps ErrLost.
+func (e *Elector) RunOnce(ctx context.Context, work func(ctx context.Context, term *Term) error) error {
+	return e.run(ctx, work, true)
+}
+
+func (e *Elector) run(ctx context.Context, work func(context.Context, *Term) error, once bool) error {
+	if work == nil {
+		return errors.New("election: the work is nil; pass the function that should run while leading")
+	}
+	if !e.busy.CompareAndSwap(false, true) {
+		if status := e.Status(); status.State == Overrun {
+			return status.LastError
+		}
+		return errors.New("election: this Elector is already running; make another with New for a second candidate")
+	}
+	return newRun(ctx, e, work, once).loop()
+}

@@ -1,0 +1,168 @@
+package election
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/printable"
+)
+
+var waitTexts = map[machine.Reason]string{
+	machine.Unread:       "waiting for the store to answer",
+	machine.Occupied:     "standing by until the holder releases or stops renewing",
+	machine.Unclear:      "waiting out a record that is blank or can't be read, as its holder may still work",
+	machine.Distrusted:   "waiting a full lease after the record was tampered with, as its holder may not know",
+	machine.StandingBack: "standing back so that others can lead, after a claim that could not be completed",
+	machine.TokensSpent:  "the stored token can't be exceeded; stop all candidates and delete the record",
+}
+
+var tamperTexts = map[machine.Cause]string{
+	machine.Deleted:     "was deleted",
+	machine.Overwritten: "was blanked or garbled by somebody other than its holder",
+	machine.Rewound:     "went back to an earlier state",
+}
+
+// atOnce is how soon work must return to look like a callback that only starts
+// goroutines.
+const atOnce = 100 * time.Millisecond
+
+func (r *run) logStart() {
+	if len(r.stores) == 0 {
+		r.log.add(Logger.Info, "leader election is off; nothing keeps other replicas from working too", "identity", r.cfg.Identity)
+		return
+	}
+	t := r.cfg.timings()
+	r.log.add(Logger.Info, "campaigning", "lock", r.lockName, "identity", r.cfg.Identity,
+		"lease_duration", t.LeaseDuration.String(), "renew_deadline", t.RenewDeadline.String(),
+		"retry_period", t.RetryPeriod.String(), "window", t.Window().String())
+}
+
+func (r *run) logNotice(n *machine.Notice) {
+	about := func(level logLevel, msg string, details ...any) {
+		r.log.add(level, msg, append([]any{"lock", r.stores[n.Member].Name()}, details...)...)
+	}
+	switch n.Kind {
+	case machine.ClaimOpened:
+		r.log.add(Logger.Debug, "acquiring", "lock", r.lockName, "claim", n.ClaimID)
+	case machine.ClaimClosed:
+		r.logDroppedResult()
+	case machine.TermBegan:
+		r.log.add(Logger.Info, "acquired the lock; leading", "lock", r.lockName, "identity", r.cfg.Identity, "token", n.Token)
+	case machine.Draining:
+		r.log.add(Logger.Info, "shutting down; renewing until the work returns", "lock", r.lockName)
+	case machine.TermEnded:
+		r.logTermEnded(n)
+	case machine.Waiting:
+		about(Logger.Info, waitTexts[n.Wait.Reason], r.waitDetails(n)...)
+	case machine.Released:
+		about(Logger.Info, "released the lock")
+	case machine.ReleaseFailed:
+		about(Logger.Warn, "could not release the lock; the next leader has to wait it out", errorDetails(n.Err)...)
+	case machine.Fault:
+		if _, denied := errors.AsType[*driver.DeniedError](n.Err); denied {
+			about(Logger.Error, "denied; this candidate can't lead until it is granted the permission", errorDetails(n.Err)...)
+		} else {
+			about(Logger.Warn, "a request failed; retrying", append([]any{"request", n.Op.String(), "failing_for", rounded(n.Lasted)}, errorDetails(n.Err)...)...)
+		}
+	case machine.Recovered:
+		about(Logger.Info, "the store works again", "after", rounded(n.Lasted))
+	case machine.Degraded:
+		cost := "renewals can't overlap, so the term is lost if every request takes over " + rounded(r.cfg.timings().Window()/2)
+		if n.Op == machine.Watch {
+			cost = "polling instead, so a handover takes up to " + r.cfg.RetryPeriod.String()
+		}
+		about(Logger.Warn, "an optional permission is missing", append([]any{"cost", cost}, errorDetails(n.Err)...)...)
+	case machine.Twin:
+		about(Logger.Warn, "another process has the same identity; only one leads, but give each its own", "identity", r.cfg.Identity)
+	case machine.Tampered:
+		about(Logger.Warn, "the record "+tamperTexts[n.Cause])
+	}
+}
+
+func (r *run) waitDetails(n *machine.Notice) []any {
+	var details []any
+	if n.Wait.Reason == machine.Occupied {
+		details = append(details, "holder", printable.Text(n.Seen.Identity()))
+		if !n.Seen.Acquired.IsZero() {
+			details = append(details, "held_for", max(r.clock.Now().Sub(n.Seen.Acquired), 0).Round(time.Second).String())
+		}
+		return append(details, "takeover_after", n.Wait.Length.String())
+	}
+	if n.Wait.Until != machine.Never {
+		details = append(details, "takeover_after", rounded(r.onClock(n.Wait.Until)-r.clock.Elapsed()))
+	}
+	return details
+}
+
+func errorDetails(err error) []any {
+	if err == nil {
+		return nil
+	}
+	var details []any
+	if denied, ok := errors.AsType[*driver.DeniedError](err); ok {
+		details = append(details, "verb", denied.Verb, "resource", denied.Resource)
+		if denied.Namespace != "" {
+			details = append(details, "namespace", denied.Namespace)
+		}
+		if denied.Err != nil {
+			err = denied.Err
+		}
+	}
+	return append(details, "error", errorText(err))
+}
+
+func (r *run) logTermEnded(n *machine.Notice) {
+	if n.Cause != machine.Finished {
+		r.log.add(Logger.Warn, "lost the lock; stopped leading", "lock", r.lockName, "token", n.Token, "reason", r.explainLoss(n))
+		return
+	}
+	if !r.shuttingDown && r.job.result == nil && r.clock.Elapsed()-r.job.began < atOnce {
+		r.log.add(Logger.Warn, "the work returned at once, which ends the term; if it started goroutines, it must wait for them", "lock", r.lockName)
+	}
+	r.log.add(Logger.Info, "the work returned; stopped leading", "lock", r.lockName, "token", n.Token)
+}
+
+// logDroppedResult logs an error of the work that Run is not going to return.
+func (r *run) logDroppedResult() {
+	j := r.job
+	if j == nil || !j.handled || j.result == nil || j.lost == nil && !r.shuttingDown {
+		return
+	}
+	if !errors.Is(j.result, context.Canceled) && !errors.Is(j.result, ErrLost) {
+		r.log.add(Logger.Warn, "the work failed while stopping", "lock", r.lockName, "error", errorText(j.result))
+	}
+	j.result = nil
+}
+
+func (r *run) explainLoss(n *machine.Notice) string {
+	member := r.stores[n.Member].Name()
+	switch n.Cause {
+	case machine.Lapsed:
+		text := fmt.Sprintf("no renewal of %s was confirmed within %s", member, r.cfg.timings().Window())
+		if n.Err != nil {
+			text += ": " + errorText(n.Err)
+		}
+		return text
+	case machine.Deposed:
+		return fmt.Sprintf("%s was taken by %s", member, printable.Text(n.Seen.Identity()))
+	default:
+		return member + " " + tamperTexts[n.Cause]
+	}
+}
+
+func (r *run) logExit(exit machine.Exit) {
+	if exit == machine.ExitOverrun {
+		r.log.add(Logger.Error, "the work is still running after its term, perhaps beside the next leader's; exit the process", "lock", r.lockName)
+	}
+}
+
+func rounded(d time.Duration) string {
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	return d.Round(100 * time.Millisecond).String()
+}

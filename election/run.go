@@ -1,0 +1,257 @@
+package election
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/benbjohnson/clock"
+
+	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/proof"
+)
+
+// run carries events to the machine and its decisions to the world. All but the
+// channels belongs to the goroutine that called Run.
+type run struct {
+	*Elector
+	ctx     context.Context
+	work    func(context.Context, *Term) error
+	machine *machine.Machine
+	// start is the machine's time zero.
+	start time.Duration
+
+	events  chan machine.Event
+	wakeUps chan struct{}
+	timer   *clock.Timer
+	timerAt time.Duration
+	calls   calls
+
+	shuttingDown bool
+	proofFile    *os.File
+	// job is the latest term's work, or nil before the first.
+	job *job
+	// shown is what the published status was made from.
+	shown summary
+}
+
+// job is the work of one term.
+type job struct {
+	term   *Term
+	began  time.Duration
+	cancel context.CancelCauseFunc
+	// lost is why the term was lost, if it was.
+	lost error
+	// returned is closed after result is set, and handled once the machine knows.
+	returned chan struct{}
+	result   error
+	handled  bool
+}
+
+// longestNap bounds how long a term's context outlasts a suspend, during which
+// timers stand still.
+const longestNap = 900 * time.Millisecond
+
+var sweepProofs sync.Once
+
+func newRun(ctx context.Context, e *Elector, work func(context.Context, *Term) error, once bool) *run {
+	r := &run{
+		Elector: e, ctx: ctx, work: work, start: e.clock.Elapsed(),
+		events: make(chan machine.Event), wakeUps: make(chan struct{}, 1),
+		machine: machine.New(machine.Config{
+			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Members: len(e.stores), Once: once,
+			Seed: rand.Uint64(), //nolint:gosec // Claim ids must be unique, not secret.
+		}),
+	}
+	r.calls.init(ctx)
+	return r
+}
+
+func (r *run) loop() error {
+	if r.usesProof() {
+		sweepProofs.Do(proof.Sweep)
+	}
+	r.logStart()
+	event := machine.Event{Kind: machine.Wake}
+	for {
+		// Shutdown goes first, so that no work starts after it, and work that returned
+		// because of it isn't taken to have finished.
+		if !r.shuttingDown && r.ctx.Err() != nil {
+			r.shuttingDown = true
+			if exit := r.step(machine.Event{Kind: machine.Shutdown}); exit != machine.Running {
+				return r.finish(exit)
+			}
+		}
+		if exit := r.step(event); exit != machine.Running {
+			return r.finish(exit)
+		}
+		event = r.nextEvent()
+	}
+}
+
+func (r *run) nextEvent() machine.Event {
+	var shutdown, returned <-chan struct{}
+	if !r.shuttingDown {
+		shutdown = r.ctx.Done()
+	}
+	if r.job != nil && !r.job.handled {
+		returned = r.job.returned
+	}
+	select {
+	case event := <-r.events:
+		return event
+	case <-returned:
+		r.job.handled = true
+		return machine.Event{Kind: machine.WorkReturned}
+	case <-r.wakeUps:
+		r.timerAt = math.MinInt64
+	case <-shutdown:
+	}
+	return machine.Event{Kind: machine.Wake}
+}
+
+func (r *run) step(event machine.Event) machine.Exit {
+	elapsed := r.clock.Elapsed()
+	out := r.machine.Step(machine.Now{Mono: elapsed - r.start, Wall: r.clock.Now()}, event)
+	for i := range out.Notices {
+		r.act(&out.Notices[i], out)
+		r.logNotice(&out.Notices[i])
+	}
+	for i := range out.Requests {
+		r.send(&out.Requests[i])
+	}
+	r.calls.prune(out.Cancel, out.HangUp)
+	if out.Deadline != 0 && !r.job.term.extend(r.onClock(out.Deadline)) {
+		return r.step(machine.Event{Kind: machine.Expired})
+	}
+
+	wake := r.onClock(out.Wake)
+	if out.Deadline != 0 && out.Deadline != machine.Never {
+		wake = min(wake, elapsed+longestNap)
+	}
+	r.setTimer(wake)
+	r.publish()
+	return out.Exit
+}
+
+// onClock turns one of the machine's times into a reading of the clock.
+func (r *run) onClock(t time.Duration) time.Duration {
+	if t == machine.Never {
+		return t
+	}
+	return r.start + t
+}
+
+// setTimer leaves a timer that is too early alone: a spare step costs less than a
+// new timer for every event.
+func (r *run) setTimer(at time.Duration) {
+	r.stepDue.Store(int64(at))
+	now := r.clock.Elapsed()
+	if at == machine.Never || now < r.timerAt && r.timerAt <= at && r.timer != nil {
+		return
+	}
+	r.stopTimer()
+	r.timer, r.timerAt = r.clock.AfterFunc(at-now, r.wake), at
+}
+
+func (r *run) stopTimer() {
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+}
+
+func (r *run) wake() {
+	select {
+	case r.wakeUps <- struct{}{}:
+	default:
+	}
+}
+
+func (r *run) usesProof() bool { return !r.cfg.NoProofOfDeath && len(r.stores) > 0 }
+
+func (r *run) act(n *machine.Notice, out *machine.Output) {
+	switch n.Kind {
+	case machine.ClaimOpened:
+		if r.usesProof() {
+			r.proofFile = proof.Hold(n.ClaimID)
+		}
+	case machine.ClaimClosed:
+		proof.Release(r.proofFile)
+		r.proofFile = nil
+	case machine.TermBegan:
+		r.startWork(n.Token, r.onClock(out.Deadline))
+		r.counters.termBegan()
+		r.announce(true)
+		r.calls.discardProofs()
+	case machine.Draining:
+		r.job.cancel(context.Cause(r.ctx))
+	case machine.TermEnded:
+		if n.Cause != machine.Finished {
+			r.job.lost = fmt.Errorf("%w: %s", ErrLost, r.explainLoss(n))
+			r.counters.termLost(n.Cause)
+		}
+		r.job.term.end(r.job.lost)
+		r.announce(false)
+	default:
+	}
+}
+
+func (r *run) startWork(token uint64, deadline time.Duration) {
+	term := &Term{token: token, clock: r.clock, wake: r.wake, proof: r.proofFile}
+	term.deadline.Store(int64(deadline))
+	term.ctx, term.cancel = context.WithCancelCause(context.WithoutCancel(r.ctx))
+	ctx, cancel := context.WithCancelCause(term.ctx)
+	j := &job{term: term, began: r.clock.Elapsed(), cancel: cancel, returned: make(chan struct{})}
+	r.job = j
+	// First, so that the work finds itself the leader in Status.
+	r.publish()
+	go func() {
+		defer close(j.returned)
+		// The process may have been paused since the term began.
+		if term.Valid() {
+			j.result = r.work(ctx, term)
+		}
+	}()
+}
+
+func (r *run) finish(exit machine.Exit) error {
+	r.stopTimer()
+	var err error
+	switch exit {
+	case machine.ExitFinished:
+		err = r.job.result
+	case machine.ExitLost:
+		err = r.job.lost
+	case machine.ExitOverrun:
+		// Not wrapping ErrLost, after which callers may carry on.
+		err = fmt.Errorf("%w, and must return when its context ends (%s)", ErrOverrun, r.job.lost.Error())
+	case machine.ExitShutdown, machine.Running:
+	}
+	r.logExit(exit)
+	if exit == machine.ExitOverrun {
+		r.rest(Overrun, err)
+	}
+	r.calls.close()
+	r.log.flush()
+
+	if exit == machine.ExitOverrun {
+		// The file stays locked, as this process is anything but dead.
+		go func() {
+			<-r.job.returned
+			proof.Release(r.proofFile)
+			r.retire()
+		}()
+	} else {
+		r.retire()
+	}
+	return err
+}
+
+func (r *run) retire() {
+	r.rest(Idle, nil)
+	r.busy.Store(false)
+}

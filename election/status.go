@@ -1,0 +1,139 @@
+package election
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// State is what an Elector is doing.
+type State string
+
+// The states. Only in Leading and Draining is there a valid term.
+const (
+	// Idle: Run has not been called, or has returned.
+	Idle State = "idle"
+	// Standby: waiting for the lock, or acquiring it.
+	Standby State = "standby"
+	// Leading: the work runs.
+	Leading State = "leading"
+	// Draining: still leading after shutdown, until the work returns.
+	Draining State = "draining"
+	// Stopping: the term is over, and the work or the release has yet to finish.
+	Stopping State = "stopping"
+	// Overrun: Run returned ErrOverrun, and the work is still running.
+	Overrun State = "overrun"
+)
+
+// Status is a snapshot of an election as one candidate sees it.
+type Status struct {
+	Lock     string `json:"lock"`
+	Identity string `json:"identity"`
+	State    State  `json:"state"`
+	// Since is when this state began, or on standby when Leader last changed.
+	Since time.Time `json:"since"`
+	// Leader is the identity that was last seen to hold the lock, or empty. It may
+	// be that of a twin; IsLeader says whether this candidate leads.
+	Leader string `json:"leader,omitempty"`
+	// Token is Leader's fencing token, or zero if it has none.
+	Token uint64 `json:"token,omitempty"`
+	// Reason says why this candidate isn't leading, and which member holds it up.
+	Reason string `json:"reason,omitempty"`
+	// LastError is the latest failure of a store that hasn't recovered since, or
+	// the ErrOverrun.
+	LastError error `json:"-"`
+	// Members has one entry for each store of the lock, during Run.
+	Members []MemberStatus `json:"members,omitempty"`
+}
+
+// MemberStatus is the last known state of one store of a lock.
+type MemberStatus struct {
+	Lock   string `json:"lock"`
+	Holder string `json:"holder,omitempty"`
+	// Acquired is when Holder took the lock, by its own clock.
+	Acquired time.Time `json:"acquired,omitzero"`
+	// Blocking is set on the member that Status.Reason is about.
+	Blocking bool `json:"blocking,omitempty"`
+	// Error is the text of the store's latest failure, until it recovers.
+	Error string `json:"error,omitempty"`
+}
+
+// IsLeader reports whether the candidate had a valid term when the snapshot was taken.
+func (s Status) IsLeader() bool { return s.State == Leading || s.State == Draining }
+
+// MarshalJSON adds isLeader, and gives lastError as text.
+func (s Status) MarshalJSON() ([]byte, error) {
+	type fields Status
+	out := struct {
+		fields
+		IsLeader  bool   `json:"isLeader"`
+		LastError string `json:"lastError,omitempty"`
+	}{fields: fields(s), IsLeader: s.IsLeader()}
+	if s.LastError != nil {
+		out.LastError = s.LastError.Error()
+	}
+	return json.Marshal(out)
+}
+
+// Status returns a snapshot. Like Term.Valid it reads the clock, so it never claims
+// a term that is over.
+func (e *Elector) Status() Status { return e.board.latest.Load().status() }
+
+// Observe delivers the current status and then each change, until ctx ends and the
+// channel is closed. A slow reader misses steps but always gets the latest, and
+// never holds up the election. A status can age in the channel, so guard work with
+// the Term instead.
+func (e *Elector) Observe(ctx context.Context) <-chan Status {
+	b := &e.board
+	updates := make(chan Status, 1)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	updates <- e.Status()
+	b.observers = append(b.observers, updates)
+	context.AfterFunc(ctx, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.observers = slices.DeleteFunc(b.observers, func(o chan Status) bool { return o == updates })
+		close(updates)
+	})
+	return updates
+}
+
+// board holds the published status.
+type board struct {
+	latest atomic.Pointer[posting]
+
+	mu        sync.Mutex
+	observers []chan Status
+}
+
+type posting struct {
+	Status
+	// term is set while Status claims one.
+	term *Term
+}
+
+func (p *posting) status() Status {
+	s := p.Status
+	s.Members = slices.Clone(s.Members)
+	if p.term != nil && !p.term.Valid() {
+		s.State, s.Leader, s.Token, s.Reason = Stopping, "", 0, "the term is over"
+	}
+	return s
+}
+
+func (b *board) post(p *posting) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.latest.Store(p)
+	for _, updates := range b.observers {
+		select {
+		case <-updates:
+		default:
+		}
+		updates <- p.status()
+	}
+}
