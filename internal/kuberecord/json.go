@@ -1,0 +1,96 @@
+package kuberecord
+
+import (
+	"encoding/json"
+	"strconv"
+	"time"
+)
+
+// The annotations that hold a lock.
+const (
+	// MarkAnnotation holds the Mark.
+	MarkAnnotation = "leasehold/claim"
+	// SpecAnnotation holds the Spec of a ConfigMap.
+	SpecAnnotation = "control-plane.alpha.kubernetes.io/leader"
+)
+
+const markFormat = 1
+
+type markJSON struct {
+	Format      int    `json:"format"`
+	Holder      string `json:"holder"`
+	Token       uint64 `json:"token"`
+	Seq         uint64 `json:"seq"`
+	Transitions *int64 `json:"transitions"`
+	Released    bool   `json:"released,omitempty"`
+}
+
+func parseMark(text string) Mark {
+	var m markJSON
+	err := json.Unmarshal([]byte(text), &m)
+	if err != nil || m.Format != markFormat || m.Holder == "" || m.Transitions == nil {
+		// A token is only a floor, so it is worth having from a later format too.
+		return Mark{Token: m.Token, Garbage: strconv.Quote(text)}
+	}
+	return Mark{Holder: m.Holder, Transitions: *m.Transitions, Token: m.Token, Seq: m.Seq, Released: m.Released}
+}
+
+func (m *Mark) text() string {
+	return string(encode(markJSON{markFormat, m.Holder, m.Token, m.Seq, &m.Transitions, m.Released}))
+}
+
+// specJSON serves both kinds, which differ in the name of one field.
+type specJSON struct {
+	Holder            *string   `json:"holderIdentity"`
+	Seconds           int64     `json:"leaseDurationSeconds"`
+	Acquired          microTime `json:"acquireTime"`
+	Renewed           microTime `json:"renewTime"`
+	LeaseTransitions  *int64    `json:"leaseTransitions,omitempty"`
+	LeaderTransitions *int64    `json:"leaderTransitions,omitempty"`
+}
+
+func (k Kind) parseSpec(text []byte) Spec {
+	var s specJSON
+	// client-go always writes a holder, so an annotation without one is something else.
+	if err := json.Unmarshal(text, &s); err != nil || (k == ConfigMap && s.Holder == nil) {
+		return Spec{Garbage: strconv.Quote(string(text))}
+	}
+	spec := Spec{Seconds: s.Seconds, Acquired: s.Acquired.UTC(), Renewed: s.Renewed.UTC()}
+	if s.Holder != nil {
+		spec.Holder = *s.Holder
+	}
+	if transitions := *k.transitions(&s); transitions != nil {
+		spec.Transitions = *transitions
+	}
+	return spec
+}
+
+func (k Kind) specText(spec *Spec) json.RawMessage {
+	s := specJSON{Holder: &spec.Holder, Seconds: spec.Seconds, Acquired: microTime{spec.Acquired}, Renewed: microTime{spec.Renewed}}
+	*k.transitions(&s) = &spec.Transitions
+	return encode(s)
+}
+
+func (k Kind) transitions(s *specJSON) **int64 {
+	if k == Lease {
+		return &s.LeaseTransitions
+	}
+	return &s.LeaderTransitions
+}
+
+// microTime has the six fractional digits that a Lease requires. In a ConfigMap,
+// whose annotation client-go compares as text, they make every write a change.
+type microTime struct{ time.Time }
+
+func (t microTime) MarshalJSON() ([]byte, error) {
+	return t.UTC().AppendFormat(nil, `"2006-01-02T15:04:05.000000Z"`), nil
+}
+
+// encode is for this package's own types, which always have an encoding.
+func encode[T any](value T) json.RawMessage {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
