@@ -23,18 +23,21 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-var builds sync.Map // directory → func() (string, error)
+var builds sync.Map // [directory, package] → func() (string, error)
 
 // Build compiles the main package in dir, which is relative to [Root] and may
 // be in a nested module, and returns the path of the program. A process builds
 // each program once.
-func Build(dir string) (string, error) {
-	build, _ := builds.LoadOrStore(dir, sync.OnceValues(func() (string, error) {
-		source := filepath.Join(Root(), dir)
+func Build(dir string) (string, error) { return BuildIn(dir, ".") }
+
+// BuildIn is like [Build] for a package that the module in dir depends on.
+func BuildIn(dir, pkg string) (string, error) {
+	build, _ := builds.LoadOrStore([2]string{dir, pkg}, sync.OnceValues(func() (string, error) {
+		dir := filepath.Join(Root(), dir)
 		// The Go tool itself knows whether the program is up to date.
-		return withCacheEntry(filepath.Base(source)+"-"+digest([]byte(source)), func(entry string) (string, error) {
-			program := filepath.Join(entry, filepath.Base(source))
-			return program, goBuild(source, ".", program)
+		return withCacheEntry(filepath.Base(dir)+"-"+digest([]byte(dir+pkg)), func(entry string) (string, error) {
+			program := filepath.Join(entry, filepath.Base(dir))
+			return program, goBuild(dir, pkg, program)
 		})
 	}))
 	return build.(func() (string, error))()
