@@ -95,7 +95,8 @@ func revisionsRise(f *fixture) {
 	states := []driver.Observation{f.get()}
 	for range 2 {
 		a := f.leader("a")
-		states = append(states, a.seen, f.get(), a.renew(), a.renew(), f.get(), a.release(), f.get())
+		states = append(states, a.seen)
+		states = append(states, f.get(), a.renew(), a.renew(), f.get(), a.release(), f.get())
 	}
 	for i, seen := range states[1:] {
 		f.NotZero(seen.Revision, "Revision of a %s record", seen.State)
