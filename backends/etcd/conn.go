@@ -1,0 +1,119 @@
+package etcd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/etcdrecord"
+)
+
+type conn struct {
+	*store
+	client  *client
+	keepers *keepers
+}
+
+func (c *conn) Close() {
+	c.keepers.close()
+	c.client.close()
+}
+
+func (c *conn) Get(ctx context.Context) (driver.Observation, error) {
+	s, err := c.transact(ctx, reading, nil)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return c.shadow.observe(s), nil
+}
+
+// Acquire leaves the alive key to the first renewal, because waiting for a lease
+// to be granted would add a round trip to every handover.
+func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	if !utf8.ValidString(w.Holder) {
+		return driver.Observation{}, fmt.Errorf("the holder %q can't be stored; choose an identity in UTF-8", w.Holder)
+	}
+	if found, _ := unpack(basis.Object); found&foundSession != 0 {
+		return driver.Observation{}, driver.ErrConflict
+	}
+	s, err := c.transact(ctx, writing, c.keys.stillAs(basis), c.hold(w, transitions(basis, w)), remove(c.keys.alive))
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	if seen := c.shadow.observe(s); holds(seen, w.Claim) {
+		return seen, nil
+	}
+	return driver.Observation{}, errors.New("the claim was stored, but a candidate of etcd's concurrency package has a prior right")
+}
+
+func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	bump := renewal{w, transitions(basis, w)}
+	c.keepers.prolong(bump)
+	s, err := c.transact(ctx, writing, c.keys.heldBy(w.Claim), c.keys.unlessAlive(w.Claim, c.hold(w, bump.transitions)))
+	if err == nil {
+		c.full.Store(false)
+	} else if errors.Is(err, rpctypes.ErrNoSpace) && c.full.Swap(true) {
+		// A full etcd refuses even a put that it would skip. The first refusal
+		// is reported; after that a read does as well, while the alive key lasts.
+		if read, readErr := c.transact(ctx, reading, c.keys.heldBy(w.Claim)); readErr == nil && read.leaseOf(w.Claim) != 0 {
+			s, err = read, nil
+		}
+	}
+	if err == nil {
+		if seen := c.shadow.observe(s); holds(seen, w.Claim) {
+			c.keepers.keep(bump, s.leaseOf(w.Claim))
+			return seen, nil
+		}
+		// A session or an edit has ended the claim in a way that no comparison
+		// can see. If the record was bumped all the same, others only wait longer.
+		err = driver.ErrConflict
+	}
+	if errors.Is(err, driver.ErrConflict) {
+		c.keepers.stop(w.Holder)
+	}
+	return driver.Observation{}, err
+}
+
+func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	c.keepers.stop(w.Holder)
+	released := etcdrecord.Released(w, transitions(basis, w), rand.Text())
+	s, err := c.transact(ctx, writing, c.keys.heldBy(w.Claim), put(c.keys.record, released, 0), remove(c.keys.alive))
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return c.shadow.observe(s), nil
+}
+
+// transact does ops if the conditions hold, and reads what they leave behind.
+func (c *conn) transact(ctx context.Context, verb access, conditions []*pb.Compare, ops ...*pb.RequestOp) (*snapshot, error) {
+	reply, err := c.client.txn(ctx, &pb.TxnRequest{Compare: conditions, Success: append(ops, c.keys.reads()...)})
+	if err != nil {
+		return nil, c.explain(verb, err)
+	}
+	if !reply.Succeeded {
+		return nil, driver.ErrConflict
+	}
+	return snapshotOf(&c.keys, reply)
+}
+
+// hold stores w in bytes that the record has never had.
+func (c *conn) hold(w driver.Write, transitions int64) *pb.RequestOp {
+	return put(c.keys.record, etcdrecord.Held(w, transitions, rand.Text()), 0)
+}
+
+func holds(seen driver.Observation, claim driver.Claim) bool {
+	return seen.Native && seen.Holder == claim.Holder
+}
+
+func transitions(basis driver.Observation, w driver.Write) int64 {
+	if basis.State == driver.Absent || basis.Holder == w.Holder {
+		return basis.Transitions
+	}
+	return basis.Transitions + 1
+}

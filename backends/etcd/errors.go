@@ -1,0 +1,44 @@
+package etcd
+
+import (
+	"errors"
+	"fmt"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// access is what a call does with the keys.
+type access string
+
+const (
+	reading  access = "read"
+	writing  access = "write"
+	watching access = "watch"
+)
+
+// needsLogin reports whether etcd refused a call, unapplied, for want of a current token.
+func needsLogin(err error) bool {
+	return errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) || errors.Is(err, rpctypes.ErrUserEmpty)
+}
+
+// explain puts a failure in the terms of the driver contract.
+func (c *conn) explain(verb access, err error) error {
+	denied := &driver.DeniedError{Verb: string(verb), Resource: fmt.Sprintf("the keys of etcd lock %q", c.keys.name)}
+	switch {
+	case errors.Is(err, rpctypes.ErrPermissionDenied):
+		denied.Optional = verb == watching
+		denied.Err = fmt.Errorf("%w; its role needs readwrite on the prefix %q and read on the prefix %q", err, c.keys.name+".", c.keys.sessions)
+		return denied
+	case errors.Is(err, rpctypes.ErrAuthFailed), errors.Is(err, rpctypes.ErrInvalidAuthToken), errors.Is(err, rpctypes.ErrUserEmpty):
+		denied.Err = fmt.Errorf("%w; check the user and password, token or client certificate", err)
+		return denied
+	case errors.Is(err, rpctypes.ErrTooManyRequests):
+		return &driver.ThrottledError{Err: err}
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		// Not a DeniedError: the write that raises the alarm is applied.
+		return fmt.Errorf("etcd is out of space and refuses writes, so nobody can acquire or release the lock; compact and defragment it, then run `etcdctl alarm disarm`: %w", err)
+	}
+	return fmt.Errorf("etcd at %s: %w", c.client.endpoint, err)
+}

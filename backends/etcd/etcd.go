@@ -1,0 +1,100 @@
+// Package etcd keeps a lock in etcd, under keys that start with the lock's name
+// and a dot. A steady leader adds no revisions, and safety never rests on the
+// timing of etcd's own leases.
+//
+// Candidates of etcd's concurrency package on the same name count as holding
+// the lock, so that a service can move over from that package.
+package etcd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// maxName is far above any real name, and far below etcd's limit on a request.
+const maxName = 1024
+
+// New returns the lock called name. It does not contact etcd.
+//
+// The lock opens connections of its own, each to one of config's endpoints, so
+// list every member. With authentication on, its user needs to read and write
+// the prefix name+"." and to read the prefix name+"/".
+//
+// The election decides when to retry and give up, so config's Context,
+// DialTimeout, AutoSyncInterval, RejectOldCluster and retry settings are not
+// used. The etcd client logs nothing unless Logger or LogConfig is set.
+func New(config clientv3.Config, name string) (driver.Lock, error) {
+	if name == "" {
+		return nil, errors.New(`etcd: the lock has no name; give it one that all its candidates share, such as "billing"`)
+	}
+	if len(name) > maxName {
+		return nil, fmt.Errorf("etcd: the lock's name has %d bytes; shorten it to %d at most", len(name), maxName)
+	}
+	endpoints, err := cleanEndpoints(config.Endpoints)
+	if err != nil {
+		return nil, err
+	}
+	login, err := loginOf(config)
+	if err != nil {
+		return nil, err
+	}
+
+	// With these unset, making a client does no I/O, and it sends each call once.
+	config.Username, config.Password, config.Token = "", "", ""
+	config.Context, config.AutoSyncInterval, config.RejectOldCluster = nil, 0, false
+	config.Endpoints, config.MaxUnaryRetries = endpoints, 1
+	if config.Logger == nil && config.LogConfig == nil {
+		config.Logger = zap.NewNop()
+	}
+	return driver.Single(&store{config: config, login: login, keys: keysOf(name)}), nil
+}
+
+func cleanEndpoints(given []string) ([]string, error) {
+	if len(given) == 0 {
+		return nil, errors.New(`etcd: Config.Endpoints is empty; list the members, such as "https://etcd-0:2379"`)
+	}
+	endpoints := make([]string, len(given))
+	for i, endpoint := range given {
+		endpoint = strings.TrimSpace(endpoint)
+		switch {
+		case endpoint == "":
+			return nil, fmt.Errorf("etcd: endpoint %d of %d is empty; remove it", i+1, len(given))
+		case strings.HasPrefix(endpoint, "unix:"), strings.HasPrefix(endpoint, "unixs:"):
+		case strings.Contains(endpoint, "@"):
+			// Errors name their endpoint, so this one would end up in logs.
+			return nil, fmt.Errorf("etcd: endpoint %d of %d holds a user or password; move those to Config.Username and Config.Password", i+1, len(given))
+		case strings.ContainsAny(endpoint, ", "):
+			return nil, fmt.Errorf("etcd: endpoint %q is a list; give each member as an endpoint of its own", endpoint)
+		}
+		endpoints[i] = endpoint
+	}
+	return endpoints, nil
+}
+
+type store struct {
+	config clientv3.Config
+	login  login
+	keys   keys
+	dials  atomic.Uint64
+	shadow shadow
+	// full is set from the first renewal that met the space alarm until one doesn't.
+	full atomic.Bool
+}
+
+func (s *store) Name() string { return "etcd/" + s.keys.name }
+
+// Dial always makes a new client, on the next endpoint. One client on all of
+// them would send a share of its calls to a member that is black-holed.
+func (s *store) Dial(bool) driver.Conn {
+	turn := (s.dials.Add(1) - 1) % uint64(len(s.config.Endpoints))
+	c := &conn{store: s, client: newClient(s.config, s.config.Endpoints[turn], s.login)}
+	c.keepers = newKeepers(c)
+	return c
+}

@@ -1,0 +1,97 @@
+package etcd
+
+import (
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/etcdrecord"
+)
+
+// maxSessions bounds the keys under name+"/", which every call reads.
+const maxSessions = 10_000
+
+// keys names a lock's keys, and makes the parts of transactions on them.
+type keys struct {
+	name, record, alive string
+	// sessions is the prefix that the concurrency package uses, up to end.
+	sessions, end string
+}
+
+func keysOf(name string) keys {
+	return keys{name: name, record: name + ".record", alive: name + ".alive", sessions: name + "/", end: clientv3.GetPrefixRangeEnd(name + "/")}
+}
+
+// reads fetches all that an observation is made of.
+func (k keys) reads() []*pb.RequestOp {
+	read := func(r *pb.RangeRequest) *pb.RequestOp {
+		return &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: r}}
+	}
+	return []*pb.RequestOp{
+		read(&pb.RangeRequest{Key: []byte(k.record)}),
+		read(&pb.RangeRequest{Key: []byte(k.alive)}),
+		read(&pb.RangeRequest{Key: []byte(k.sessions), RangeEnd: []byte(k.end), Limit: maxSessions}),
+	}
+}
+
+// heldBy holds while the record is a write of claim, whichever.
+func (k keys) heldBy(claim driver.Claim) []*pb.Compare {
+	prefix := string(etcdrecord.HeldPrefix(claim))
+	return []*pb.Compare{
+		value(k.record, pb.Compare_GREATER, prefix),
+		value(k.record, pb.Compare_LESS, clientv3.GetPrefixRangeEnd(prefix)),
+	}
+}
+
+// unlessAlive does ops unless the alive key vouches for claim.
+func (k keys) unlessAlive(claim driver.Claim, ops ...*pb.RequestOp) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: &pb.TxnRequest{
+		Compare: []*pb.Compare{value(k.alive, pb.Compare_EQUAL, claim.Holder), noLease(k.alive, "", pb.Compare_NOT_EQUAL)},
+		Failure: ops,
+	}}}
+}
+
+// stillAs holds while nothing has happened that would have kept a standby from
+// acquiring on basis. It compares bytes, because a restore rewinds revisions.
+func (k keys) stillAs(basis driver.Observation) []*pb.Compare {
+	found, bytes := unpack(basis.Object)
+	conditions := []*pb.Compare{createdBefore(k.record, "", 1)}
+	if found&foundRecord != 0 {
+		conditions[0] = value(k.record, pb.Compare_EQUAL, string(bytes))
+	}
+	if !basis.Alive {
+		conditions = append(conditions, noLease(k.alive, "", pb.Compare_EQUAL))
+	}
+	if found&foundNeighbour != 0 {
+		// A comparison can't tell a session from a neighbour, such as the alive
+		// key of the lock name+"/x". But there was no session at the basis.
+		return append(conditions, createdBefore(k.sessions, k.end, int64(basis.Revision)+1))
+	}
+	return append(conditions, noLease(k.sessions, k.end, pb.Compare_EQUAL))
+}
+
+// value never holds for a missing key.
+func value(key string, is pb.Compare_CompareResult, operand string) *pb.Compare {
+	return &pb.Compare{Key: []byte(key), Target: pb.Compare_VALUE, Result: is, TargetUnion: &pb.Compare_Value{Value: []byte(operand)}}
+}
+
+// noLease compares the lease of each key with none, which is also a missing key's.
+func noLease(key, end string, is pb.Compare_CompareResult) *pb.Compare {
+	return &pb.Compare{Key: []byte(key), RangeEnd: []byte(end), Target: pb.Compare_LEASE, Result: is, TargetUnion: &pb.Compare_Lease{}}
+}
+
+// createdBefore counts a missing key as created at revision 0.
+func createdBefore(key, end string, revision int64) *pb.Compare {
+	return &pb.Compare{
+		Key: []byte(key), RangeEnd: []byte(end), Target: pb.Compare_CREATE, Result: pb.Compare_LESS,
+		TargetUnion: &pb.Compare_CreateRevision{CreateRevision: revision},
+	}
+}
+
+func put(key string, value []byte, lease int64) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: []byte(key), Value: value, Lease: lease}}}
+}
+
+func remove(key string) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: &pb.DeleteRangeRequest{Key: []byte(key)}}}
+}

@@ -1,0 +1,47 @@
+package etcd
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// shadow lays the candidates of etcd's concurrency package over the record.
+//
+// While there are any, the oldest is the holder. Its key may go because its
+// lease ran out, before it knows that itself, and the record underneath could
+// then be taken at once. So that record reads as Blanked, which is waited out,
+// until a later claim replaces it.
+type shadow struct {
+	mu   sync.Mutex
+	cast bool
+	// token is the greatest that was seen under a session.
+	token uint64
+}
+
+func (h *shadow) observe(s *snapshot) driver.Observation {
+	seen := s.observation()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case len(s.sessions) > 0:
+		h.cast, h.token = true, max(h.token, seen.Token)
+		oldest := slices.MinFunc(slices.Collect(maps.Values(s.sessions)), func(a, b *mvccpb.KeyValue) int {
+			return cmp.Or(cmp.Compare(a.CreateRevision, b.CreateRevision), cmp.Compare(a.Lease, b.Lease))
+		})
+		seen.Alive = true
+		seen.Record = driver.Record{
+			// An Election stores what it proclaims, and a Mutex nothing.
+			State: driver.Held, Holder: cmp.Or(string(oldest.Value), string(oldest.Key)), Rest: string(oldest.Key),
+			Token: seen.Token, Duration: seen.Duration, Transitions: seen.Transitions,
+		}
+	case h.cast && seen.Token <= h.token:
+		seen.State, seen.Holder, seen.Native, seen.Seq = driver.Blanked, "", false, 0
+	}
+	return seen
+}

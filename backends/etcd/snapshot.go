@@ -1,0 +1,114 @@
+package etcd
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/etcdrecord"
+)
+
+// snapshot is a lock's keys at one revision.
+type snapshot struct {
+	keys     *keys
+	revision int64
+	// record and alive are nil if missing.
+	record, alive *mvccpb.KeyValue
+	// sessions are the candidates of the concurrency package, by key.
+	sessions map[string]*mvccpb.KeyValue
+	// neighbour is set once any other key with a lease was seen among them.
+	neighbour bool
+}
+
+// snapshotOf reads the reply to a transaction that ended with keys.reads.
+func snapshotOf(k *keys, reply *pb.TxnResponse) (*snapshot, error) {
+	s := &snapshot{keys: k, revision: reply.GetHeader().GetRevision(), sessions: map[string]*mvccpb.KeyValue{}}
+	for _, response := range reply.Responses {
+		read := response.GetResponseRange()
+		if read.GetMore() {
+			return nil, fmt.Errorf("the prefix %q holds %d keys, and only %d can be searched for candidates of etcd's concurrency package; give the lock a name that is not a prefix of other data",
+				k.sessions, read.Count, maxSessions)
+		}
+		for _, kv := range read.GetKvs() {
+			s.set(string(kv.Key), kv)
+		}
+	}
+	return s, nil
+}
+
+// set notes a key's value, nil if it was deleted, and reports whether that
+// concerns the lock.
+func (s *snapshot) set(key string, kv *mvccpb.KeyValue) bool {
+	switch {
+	case key == s.keys.record:
+		s.record = kv
+	case key == s.keys.alive:
+		s.alive = kv
+	case kv.GetLease() != 0 && key == s.keys.sessions+strconv.FormatInt(kv.Lease, 16):
+		s.sessions[key] = kv
+	case s.sessions[key] != nil:
+		delete(s.sessions, key)
+	default:
+		s.neighbour = s.neighbour || kv.GetLease() != 0 && strings.HasPrefix(key, s.keys.sessions)
+		return false
+	}
+	return true
+}
+
+// leaseOf returns the lease on which the alive key vouches for claim, or zero.
+func (s *snapshot) leaseOf(claim driver.Claim) int64 {
+	if string(s.alive.GetValue()) != claim.Holder {
+		return 0
+	}
+	return s.alive.GetLease()
+}
+
+func (s *snapshot) observation() driver.Observation {
+	// An alive key without a lease, as in a copy of the data, would never go.
+	seen := driver.Observation{Alive: s.alive.GetLease() != 0, Revision: uint64(s.revision), Object: s.pack()}
+	switch {
+	case s.record != nil:
+		seen.Record = etcdrecord.Parse(s.record.Value)
+		seen.Origin = strconv.FormatInt(s.record.CreateRevision, 10)
+	case seen.Alive:
+		// Only the record was deleted. Even a newcomer can tell that it had a holder.
+		seen.State = driver.Blanked
+	default:
+		seen.State = driver.Absent
+	}
+	return seen
+}
+
+// findings is the first byte of Observation.Object. The record's bytes follow.
+type findings byte
+
+const (
+	foundRecord findings = 1 << iota
+	foundSession
+	foundNeighbour
+)
+
+func (s *snapshot) pack() []byte {
+	var found findings
+	if s.record != nil {
+		found |= foundRecord
+	}
+	if len(s.sessions) > 0 {
+		found |= foundSession
+	}
+	if s.neighbour {
+		found |= foundNeighbour
+	}
+	return append([]byte{byte(found)}, s.record.GetValue()...)
+}
+
+func unpack(object []byte) (found findings, record []byte) {
+	if len(object) == 0 {
+		return 0, nil
+	}
+	return findings(object[0]), object[1:]
+}

@@ -1,0 +1,94 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// Watch subscribes and then reads, so that it misses nothing and needs no
+// history, which may have been compacted.
+func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
+	var readErr error
+	err := c.client.call(ctx, func(streamCtx context.Context, cc *grpc.ClientConn) error {
+		stream, err := pb.NewWatchClient(cc).Watch(streamCtx)
+		if err != nil {
+			return err
+		}
+		// "." and "/" are neighbours, so one range spans all the keys, and each
+		// revision arrives whole. Recv tells why a stream broke.
+		_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{
+			CreateRequest: &pb.WatchCreateRequest{Key: []byte(c.keys.alive), RangeEnd: []byte(c.keys.end)},
+		}})
+		if _, err := receive(stream); err != nil {
+			return err
+		}
+		var s *snapshot
+		if s, readErr = c.transact(ctx, reading, nil); readErr != nil {
+			return nil
+		}
+		deliver(c.shadow.observe(s))
+		for {
+			events, err := receive(stream)
+			if err != nil {
+				return err
+			}
+			s.follow(events, func() { deliver(c.shadow.observe(s)) })
+		}
+	})
+	if err == nil || errors.Is(err, rpctypes.ErrCompacted) {
+		return readErr
+	}
+	return c.explain(watching, err)
+}
+
+func receive(stream pb.Watch_WatchClient) ([]*mvccpb.Event, error) {
+	response, err := stream.Recv()
+	switch {
+	case err != nil:
+		return nil, err
+	case response.CompactRevision != 0:
+		return nil, rpctypes.ErrGRPCCompacted
+	case !response.Canceled:
+		return response.Events, nil
+	}
+	// A refusal arrives as the text of the error.
+	for _, refusal := range []error{
+		rpctypes.ErrGRPCPermissionDenied, rpctypes.ErrGRPCInvalidAuthToken, rpctypes.ErrGRPCAuthOldRevision, rpctypes.ErrGRPCUserEmpty,
+	} {
+		if response.CancelReason == refusal.Error() {
+			return nil, refusal
+		}
+	}
+	return nil, fmt.Errorf("the watch was cancelled: %s", response.CancelReason)
+}
+
+// follow applies whole revisions, and calls changed after each that concerns the lock.
+func (s *snapshot) follow(events []*mvccpb.Event, changed func()) {
+	concerned := false
+	for i, event := range events {
+		revision, kv := event.Kv.ModRevision, event.Kv
+		if revision <= s.revision {
+			continue
+		}
+		if event.Type == mvccpb.Event_DELETE {
+			kv = nil
+		}
+		concerned = s.set(string(event.Kv.Key), kv) || concerned
+		if i+1 < len(events) && events[i+1].Kv.ModRevision == revision {
+			continue
+		}
+		s.revision = revision
+		if concerned {
+			changed()
+		}
+		concerned = false
+	}
+}
