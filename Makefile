@@ -9,7 +9,7 @@ each = status=0; for m in $(MODULES); do (cd $$m && $(1)) || status=1; done; exi
 test: race lint
 
 race:
-	@$(call each,go test -race ./...)
+	@$(call each,go test -race -parallel 24 ./...)
 
 lint: $(LINTER)
 	@$(call each,$(LINTER) run ./...)
