@@ -180,11 +180,12 @@ func (m *Machine) acquire(mb *member) {
 	}
 }
 
-// dueAgain reports whether to repeat a write that needs an exact version: soon if
-// there is a newer one, and otherwise after a pause. If so, it notes the attempt.
+// dueAgain reports whether to repeat a write that needs an exact version: at once
+// on a new record, soon on a mere new version, and otherwise after a pause. If so,
+// it notes the attempt.
 func (m *Machine) dueAgain(mb *member, last *attempt) bool {
 	at := last.retryAt
-	if last.basis == nil {
+	if last.basis == nil || !last.basis.Equal(&mb.seen.Record) {
 		at = m.now.Mono
 	} else if last.outdated(mb) {
 		at = min(at, last.sent+m.leastGap())

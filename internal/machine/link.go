@@ -62,7 +62,7 @@ func (m *Machine) heard(mb *member, p *pending) {
 	switch {
 	case p.conn == l.conn:
 		l.silentSince = Never
-	case p.conn > l.conn && l.silentSince <= p.sent:
+	case p.conn > l.conn && l.silentSince < p.sent:
 		l.others[slices.Index(l.others, p.conn)] = l.conn
 		l.conn, l.silentSince = p.conn, Never
 		m.dropWatch(mb)

@@ -27,7 +27,7 @@ func (m *Machine) nextRead(mb *member) time.Duration {
 		at = mb.readAt
 	case leaving && mb.unsure:
 		at = mb.lastRead + m.retryGap(mb)
-	case leaving || mb.hold.held:
+	case leaving || mb.hold.held || m.claim != nil && mb.hold.failures == 0:
 		// The replies to writes tell all that a read would.
 		return Never
 	case mb.watch.live():

@@ -112,7 +112,7 @@ func (m *Machine) leave() {
 			m.notifyAbout(mb, Notice{Kind: ReleaseFailed, Err: mb.fault.err})
 		}
 	}
-	m.out.Exit = m.exit
+	m.out.Exit, m.out.Requests = m.exit, m.out.Requests[:0]
 }
 
 func (m *Machine) mayHold(mb *member) bool {

@@ -1,0 +1,126 @@
+package machine_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leasehold/leasehold/internal/machine"
+)
+
+// step feeds the machine one event and puts what it decided into words.
+func (p *player) step(event machine.Event) []string {
+	// The wall clock reads 1970, which keeps tokens short, unless a transcript sets it.
+	wall := time.UnixMicro(0)
+	if p.has("wall") {
+		wall = time.Unix(1000, 0).Add(p.now)
+	}
+	out := p.machine.Step(machine.Now{Mono: p.now, Wall: wall}, event)
+	p.wake = out.Wake
+
+	var decisions []string
+	for _, notice := range out.Notices {
+		if text := p.describeNotice(notice); text != "" {
+			decisions = append(decisions, text)
+		}
+	}
+	if out.Deadline != p.deadline && out.Deadline != 0 && out.Deadline != machine.Never {
+		decisions = append(decisions, "lead until "+short(out.Deadline))
+	}
+	p.deadline = out.Deadline
+
+	var dismissed []machine.Event
+	for _, request := range out.Requests {
+		if request.Op == machine.Watch && !p.has("watch") || request.Op == machine.Probe && !p.has("probes") {
+			dismissed = append(dismissed, machine.Event{Kind: machine.Reply, Request: request.ID, Err: errors.ErrUnsupported})
+		} else {
+			decisions = append(decisions, p.describeRequest(request))
+		}
+	}
+	for _, request := range p.requests {
+		if slices.Contains(out.Cancel, request.ID) {
+			request.ended = true
+			decisions = append(decisions, "cancel "+request.label)
+		}
+	}
+	for _, conn := range out.HangUp {
+		decisions = append(decisions, fmt.Sprintf("close conn %d", slices.Index(p.conns, conn)+1))
+	}
+	if out.Exit != machine.Running {
+		p.wake = machine.Never
+		return append(decisions, "exit ("+[]string{"", "shutdown", "finished", "lost", "overrun"}[out.Exit]+")")
+	}
+	for _, event := range dismissed {
+		decisions = append(decisions, p.step(event)...)
+	}
+	return decisions
+}
+
+func (p *player) describeRequest(request machine.Request) string {
+	n := 1
+	for _, earlier := range p.requests {
+		if earlier.Op == request.Op {
+			n++
+		}
+	}
+	label := fmt.Sprintf("%s#%d", request.Op, n)
+	p.requests = append(p.requests, &sent{Request: request, label: label})
+
+	text := "send " + label + p.on(request.Member)
+	if request.Op == machine.Acquire {
+		text += fmt.Sprintf(" token=%d", request.Write.Token)
+	}
+	if request.Write.Overlap {
+		text += " overlapping"
+	}
+	if request.Write.Basic {
+		text += " basic"
+	}
+	if p.has("wall") && request.Write.Seq != 0 {
+		text += " stamped " + request.Write.Time.Sub(time.Unix(1000, 0)).String()
+	}
+	if request.Op != machine.Probe && !slices.Contains(p.conns, request.Conn) {
+		p.conns = append(p.conns, request.Conn)
+	}
+	if conn := slices.Index(p.conns, request.Conn) + 1; conn > p.cfg.Members {
+		text += fmt.Sprintf(" on conn %d", conn)
+	}
+	return text
+}
+
+func (p *player) on(member int) string {
+	if p.cfg.Members < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" [%c]", 'A'+member)
+}
+
+func (p *player) describeNotice(n machine.Notice) string {
+	switch n.Kind {
+	case machine.ClaimOpened, machine.ClaimClosed:
+		if !p.has("probes") {
+			return ""
+		}
+		return []string{"lock proof file", "remove proof file"}[n.Kind]
+	case machine.TermBegan:
+		return "start work"
+	case machine.Draining:
+		return "cancel work"
+	case machine.TermEnded:
+		return fmt.Sprintf("term over (%s)", n.Cause)
+	case machine.Waiting:
+		text := "wait (" + []string{"free", "unread", "occupied", "unclear", "distrusted", "standing back", "tokens spent"}[n.Wait.Reason] + ")" + p.on(n.Member)
+		if n.Wait.Until != machine.Never {
+			text += " until " + short(n.Wait.Until)
+		}
+		return text
+	case machine.Tampered:
+		return fmt.Sprintf("log %s%s", n.Cause, p.on(n.Member))
+	default:
+		return "log " + map[machine.NoticeKind]string{
+			machine.Released: "released", machine.ReleaseFailed: "release failed", machine.Fault: "fault",
+			machine.Recovered: "recovered", machine.Degraded: "missing permission", machine.Twin: "twin",
+		}[n.Kind] + p.on(n.Member)
+	}
+}
