@@ -64,7 +64,7 @@ func newRun(ctx context.Context, e *Elector, work func(context.Context, *Term) e
 		events: make(chan machine.Event), wakeUps: make(chan struct{}, 1),
 		machine: machine.New(machine.Config{
 			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Members: len(e.stores), Once: once,
-			Seed: rand.Uint64(), //nolint:gosec // Claim ids must be unique, not secret.
+			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 		}),
 	}
 	r.calls.init(ctx)

@@ -65,7 +65,7 @@ func (t Timings) completed() Timings {
 	if t.RenewDeadline == 0 {
 		switch {
 		case t.LeaseDuration != 0:
-			t.RenewDeadline = t.LeaseDuration * 2 / 3
+			t.RenewDeadline = tidy(t.LeaseDuration * 2 / 3)
 		case t.RetryPeriod != 0:
 			t.RenewDeadline = min(t.RetryPeriod, Longest/5) * 5
 		default:
@@ -76,9 +76,17 @@ func (t Timings) completed() Timings {
 		t.LeaseDuration = t.RenewDeadline * 3 / 2
 	}
 	if t.RetryPeriod == 0 {
-		t.RetryPeriod = min(t.RenewDeadline/5, Default.RetryPeriod)
+		t.RetryPeriod = min(tidy(t.RenewDeadline/5), Default.RetryPeriod)
 	}
 	return t
+}
+
+// tidy drops digits that would only clutter the log.
+func tidy(d time.Duration) time.Duration {
+	if d < 100*time.Millisecond {
+		return d
+	}
+	return d.Truncate(time.Millisecond)
 }
 
 type field struct {
