@@ -104,7 +104,7 @@ func (m *Machine) checkTampering(mb *member, prev *driver.Observation, rewound b
 	next := mb.seen
 	var cause Cause
 	switch existed := prev.State != driver.Absent; {
-	case existed && (next.State == driver.Absent || next.Origin != prev.Origin):
+	case existed && (next.State == driver.Absent || prev.Origin != "" && next.Origin != prev.Origin):
 		cause = Deleted
 	case next.State == driver.Blanked || next.State == driver.Garbled:
 		cause = Overwritten
@@ -115,7 +115,8 @@ func (m *Machine) checkTampering(mb *member, prev *driver.Observation, rewound b
 	default:
 		return
 	}
-	if m.now.Mono >= mb.distrustUntil {
+	// Another library's holder that the store vouched for has no other way to go.
+	if m.now.Mono >= mb.distrustUntil && (prev.Native || !prev.Alive) {
 		m.notifyAbout(mb, Notice{Kind: Tampered, Cause: cause})
 	}
 	mb.distrustUntil = max(mb.distrustUntil, m.now.Mono+max(m.fullWait(prev), m.fullWait(next)))
