@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/sim/internal/clientgo"
+	"github.com/leasehold/leasehold/sim/internal/judge"
+	"github.com/leasehold/leasehold/sim/internal/spec"
+)
+
+// peer hosts the model of client-go, as a coroutine. As is the custom there, the
+// process exits when the elector loses the lock.
+type peer struct {
+	*process
+	resume func() (struct{}, bool)
+	stop   func()
+	yield  func(struct{}) bool
+
+	claim *judge.Claim
+	// running is set while there is work, paused or not.
+	running, shuttingDown, returned bool
+
+	// awaited is the call that the model waits for, and reply its answer.
+	awaited uint64
+	calls   uint64
+	reply   *call
+}
+
+// abandoned unwinds the coroutine of a process that has ended.
+type abandoned struct{}
+
+func newPeer(p *process) *peer {
+	h, release := &peer{process: p, claim: p.candidate.Open(p.now)}, p.pod.release
+	p.lastConn = 1
+	h.resume, h.stop = iter.Pull(func(yield func(struct{}) bool) {
+		defer func() {
+			if reason := recover(); reason != nil && reason != (abandoned{}) {
+				panic(reason)
+			}
+		}()
+		h.yield = yield
+		clientgo.Run(clientgo.Config{
+			Version: release.ClientGo, Identity: p.candidate.Identity, Timings: release.Timings,
+			Members: len(release.Locks), ConfigMap: release.Locks[0].Kind == spec.ConfigMap,
+			ReleaseOnCancel: p.pod.group.ReleaseOnCancel,
+		}, h)
+	})
+	return h
+}
+
+func (h *peer) wake() {
+	if _, more := h.resume(); more {
+		return
+	}
+	h.returned = true
+	if !h.shuttingDown {
+		h.stopWork("it gave up renewing", true)
+		h.exit("exited, because it lost the lock", spec.RestartDelay)
+	} else if !h.running {
+		h.exit("shut down", spec.RestartDelay)
+	}
+}
+
+// shutdown cancels the elector and the work together.
+func (h *peer) shutdown() {
+	h.shuttingDown = true
+	if h.running {
+		h.after(h.drainTime(), func() {
+			h.running = false
+			if h.stopWork("its work returned", false); h.returned {
+				h.exit("shut down", spec.RestartDelay)
+			}
+		})
+	}
+	h.wake()
+}
+
+// paused stops the work, which has no way to tell afterwards that time has passed.
+func (h *peer) paused() {
+	h.stopWork("it was paused", false)
+	h.after(0, func() {
+		if h.running && h.term == nil {
+			h.beginWork(never, h.claim, 0)
+		}
+	})
+}
+
+func (h *peer) clockChanged() {}
+func (h *peer) abandon()      { h.stop() }
+
+func (h *peer) Now() time.Duration { return h.reading() }
+func (h *peer) Wall() time.Time    { return h.pod.clock.wall(h.reading()) }
+func (h *peer) ShuttingDown() bool { return h.shuttingDown }
+
+func (h *peer) Jitter(base time.Duration) time.Duration { return base + h.upTo(base*6/5) }
+
+func (h *peer) Lead() {
+	h.running = !h.shuttingDown
+	if h.running {
+		h.beginWork(never, h.claim, 0)
+	}
+}
+
+func (h *peer) Sleep(until time.Duration) { h.wait(clientgo.Limit{Deadline: until, Shutdown: true}) }
+
+// wait returns at the limit, or with a reply.
+func (h *peer) wait(limit clientgo.Limit) *call {
+	for h.reply = nil; h.reply == nil && !limit.Reached(h); {
+		if h.setAlarm(limit.Deadline); !h.yield(struct{}{}) {
+			panic(abandoned{})
+		}
+	}
+	h.awaited = 0
+	return h.reply
+}
+
+var errTimeout = errors.New("timed out")
+
+// Call includes the REST client, which sends again after a Retry-After.
+func (h *peer) Call(request clientgo.Request, limit clientgo.Limit) (clientgo.Object, error) {
+	const mostResends = 10
+	if timeout := h.pod.group.RequestTimeout; timeout > 0 {
+		limit.Deadline = min(limit.Deadline, h.reading()+timeout)
+	}
+	for resends := 0; !limit.Reached(h); resends++ {
+		h.sendRequest(request)
+		reply := h.wait(limit)
+		if reply == nil {
+			break
+		}
+		if reply.err == nil {
+			return reply.peerRequest.answer, nil
+		}
+		throttled, ok := errors.AsType[*driver.ThrottledError](reply.err)
+		if !ok || throttled.RetryAfter == 0 || resends == mostResends {
+			return clientgo.Object{}, reply.err
+		}
+		h.wait(clientgo.Limit{Deadline: min(limit.Deadline, h.reading()+throttled.RetryAfter), Shutdown: limit.Shutdown})
+	}
+	return clientgo.Object{}, errTimeout
+}
+
+func (h *peer) sendRequest(request clientgo.Request) {
+	h.calls++
+	h.awaited = h.calls
+	c := h.newCall()
+	c.route = route{client: h, from: h.process, to: h.members[request.Member], conn: 1, id: h.calls, member: request.Member}
+	c.writes, c.peerRequest = request.Verb != clientgo.Get, &peerRequest{Request: request}
+	if h.Trace != nil {
+		h.trace(h.pod.name, "sends %s#%d to %s", request.Verb, c.id, c.to.history.Name)
+	}
+	h.candidate.Job.Requests++
+	h.send(c)
+}
+
+func (h *peer) serve(c *call) {
+	r, s := c.peerRequest, c.to
+	if c.denied([...]spec.Verbs{clientgo.Get: spec.Get, clientgo.Create: spec.Create, clientgo.Update: spec.Update}[r.Verb]) {
+		return
+	}
+	was := s.Get().State
+	switch r.answer, c.err = s.kube.Serve(&r.Request); {
+	case c.err != nil || !c.writes:
+	case r.Object.Holder == "":
+		s.history.Freed(h.now, h.claim)
+	default:
+		s.history.Held(h.now, h.claim, was, r.Unchecked)
+	}
+}
+
+func (h *peer) receive(c *call) {
+	if c.id != h.awaited {
+		return
+	}
+	if h.Trace != nil {
+		h.traceAnswer(c)
+	}
+	h.reply = c
+	h.wake()
+}

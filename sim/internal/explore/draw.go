@@ -1,0 +1,182 @@
+// Package explore looks for scenarios in which leasehold breaks its promises.
+package explore
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/leasehold/leasehold/internal/timing"
+	"github.com/leasehold/leasehold/sim/internal/judge"
+	"github.com/leasehold/leasehold/sim/internal/spec"
+)
+
+var (
+	lease     = spec.Anonymous(spec.Lease)
+	configMap = spec.Anonymous(spec.ConfigMap)
+	etcd      = spec.Anonymous(spec.Etcd)
+)
+
+// topologies are sets of locks of which any two share a member.
+var topologies = [][][]spec.Lock{
+	{{lease}}, {{lease}}, {{configMap}}, {{etcd}}, {{etcd}},
+	{{configMap, lease}}, {{lease, etcd}},
+	{{configMap}, {configMap, lease}},
+	{{configMap, lease}, {lease}},
+	{{lease, etcd}, {etcd}},
+	{{configMap, lease}, {lease, configMap}},
+	{{configMap, lease}, {lease, etcd}, {configMap, lease, etcd}},
+}
+
+// drawing is a scenario in the making.
+type drawing struct {
+	*rand.Rand
+	*spec.Scenario
+	topology [][]spec.Lock
+	timings  []timing.Timings
+	// unit is the longest lease, and drift the most by which a clock may be off.
+	unit  time.Duration
+	drift float64
+}
+
+// Draw makes the scenario of a seed: leasehold alone, within what it assumes of
+// clocks, under faults that all end in time for it to recover.
+func Draw(seed uint64) *spec.Scenario {
+	d := &drawing{Rand: rand.New(rand.NewPCG(seed, 0xe8910e)), Scenario: &spec.Scenario{Seed: seed}}
+	d.topology = pick(d, topologies...)
+	d.drawTimings()
+	quickest := min(d.timings[0].RetryPeriod, d.timings[len(d.timings)-1].RetryPeriod)
+	p50 := max(d.upTo(quickest/40), time.Millisecond)
+	d.Latency = spec.Latency{P50: p50, P99: p50 * time.Duration(1+d.IntN(8))}
+	d.drawGroups()
+
+	// A few kinds of fault, each many times, reach further than a little of everything.
+	kinds := make([]spec.Action, 2+d.IntN(5))
+	for i := range kinds {
+		kinds[i] = pick(d, palette...)
+	}
+	stormy := d.unit * time.Duration(1+d.IntN(4))
+	at := d.upTo(stormy)
+	for range 2 + d.IntN(11) {
+		// Half of the faults come hard on the heels of the one before.
+		if at += d.upTo(pick(d, p50*4, quickest, d.unit/2)); d.IntN(2) == 0 {
+			at = d.upTo(stormy)
+		}
+		d.Events = append(d.Events, d.drawEvent(pick(d, kinds...), at))
+	}
+	d.Duration = (d.lastFaultEnds() + judge.RecoveryTime(d.unit) + d.unit).Round(time.Second)
+	return d.Scenario
+}
+
+var palette = []spec.Action{
+	spec.Slow, spec.Slow, spec.Slow, spec.Fail, spec.Throttle, spec.LoseRequests, spec.LoseReplies, spec.LateWrites,
+	spec.Partition, spec.Partition, spec.Partition, spec.Deny, spec.SilentWatches, spec.DeadConnections,
+	spec.Pause, spec.Pause, spec.Crash, spec.Restart, spec.Restart, spec.SlowDrain, spec.ClockStep, spec.ClockDrift,
+	spec.Delete, spec.Blank, spec.Garble, spec.Restore, spec.Edit, spec.ExpireLease, spec.Rollout,
+}
+
+func pick[T any](d *drawing, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func (d *drawing) upTo(limit time.Duration) time.Duration {
+	return time.Duration(d.Int64N(int64(limit) + 1)).Truncate(time.Millisecond)
+}
+
+func (d *drawing) drawTimings() {
+	scale := pick(d, time.Second, time.Second, time.Second, 200*time.Millisecond, 4*time.Second)
+	d.drift = 1
+	for range pick(d, 1, 1, 2) {
+		t := timing.Timings{LeaseDuration: 15 * scale, RenewDeadline: 10 * scale, RetryPeriod: 2 * scale}
+		if d.IntN(2) == 0 {
+			t.LeaseDuration = 7*scale + d.upTo(13*scale)
+			t.RenewDeadline = t.LeaseDuration/2 + d.upTo(t.LeaseDuration*9/20)
+			t.RetryPeriod = max(d.upTo(t.RenewDeadline*3/4), 2*scale)
+		}
+		d.timings, d.unit = append(d.timings, t), max(d.unit, t.LeaseDuration)
+		d.drift = min(d.drift, 0.49*float64(t.StopMargin())/float64(t.LeaseDuration))
+	}
+}
+
+func (d *drawing) release() spec.Release {
+	return spec.Release{Locks: pick(d, d.topology...), Timings: pick(d, d.timings...)}
+}
+
+func (d *drawing) drawGroups() {
+	identity := pick(d, "", "", "", "twin")
+	for i := range pick(d, 1, 2, 2) {
+		g := spec.Group{
+			Name: string(rune('a' + i)), Replicas: 1 + d.IntN(2), Release: d.release(), Identity: identity,
+			Stateful: d.IntN(3) == 0, SameHost: d.IntN(4) == 0, Drain: d.upTo(pick(d, 0, 0, d.unit/10, d.unit)),
+		}
+		if i > 0 && d.IntN(2) == 0 {
+			g.Start = d.upTo(2 * d.unit)
+		}
+		d.Groups = append(d.Groups, g)
+	}
+	if len(d.Groups) == 1 {
+		d.Groups[0].Replicas++
+	}
+}
+
+func (d *drawing) drawEvent(do spec.Action, at time.Duration) spec.Event {
+	e := spec.Event{Do: do, At: at}
+	g := &d.Groups[d.IntN(len(d.Groups))]
+	lock := pick(d, g.Release.Locks...)
+	span := func() time.Duration { return time.Millisecond + d.upTo(pick(d, d.unit/8, d.unit, 2*d.unit, 2*d.unit)) }
+	if do.HitsPods() {
+		e.Who = pick(d, "", spec.Leader, spec.Leader, spec.Leader, spec.Standby, g.Name, g.Name+"-"+strconv.Itoa(d.IntN(g.Replicas)))
+	}
+	if do.Lasting() {
+		e.For = span()
+	}
+	if do.Accepts("lock") && d.IntN(2) == 0 {
+		e.Lock = lock
+	}
+	if do.Accepts("share") {
+		e.Share = pick(d, 0, 0, 0.2, 0.5, 0.8)
+	}
+	switch do {
+	case spec.Slow:
+		p50 := time.Millisecond + d.upTo(pick(d, d.unit/8, d.unit*3/4))
+		e.Latency, e.Side = spec.Latency{P50: p50, P99: p50 * time.Duration(pick(d, 1, 1, 2, 4))}, spec.Side(d.IntN(3))
+	case spec.Throttle, spec.LateWrites, spec.SlowDrain:
+		e.By = span()
+	case spec.Deny:
+		if e.Verbs = spec.Verbs(1 + d.IntN(31)); d.IntN(2) == 0 {
+			e.Verbs, e.At, e.For = pick(d, spec.Patch, spec.Watch, spec.Patch|spec.Watch), 0, 0
+		}
+	case spec.ClockStep:
+		e.By = pick(d, span(), time.Hour) * time.Duration(pick(d, -1, 1))
+	case spec.ClockDrift:
+		e.Rate = float64(int(d.drift*1000)*pick(d, -1, 1)) / 1000
+	case spec.Restore:
+		e.At = max(at, time.Millisecond)
+		e.By = min(span(), e.At)
+	case spec.ExpireLease:
+		if e.Lock = (spec.Lock{}); lock != etcd {
+			e.Do = spec.Edit
+		}
+	case spec.Rollout:
+		e.Who, e.To, e.By = g.Name, d.release(), time.Millisecond+d.upTo(d.unit/3)
+	}
+	return e
+}
+
+// lastFaultEnds leaves room for the drains and rollouts that may follow it.
+func (d *drawing) lastFaultEnds() time.Duration {
+	var last, aftermath time.Duration
+	for i := range d.Groups {
+		last, aftermath = max(last, d.Groups[i].Start), max(aftermath, d.Groups[i].Drain)
+	}
+	for i := range d.Events {
+		e := &d.Events[i]
+		ends := e.At + e.For + e.Latency.P99
+		switch e.Do {
+		case spec.LateWrites, spec.SlowDrain:
+			ends += e.By
+		case spec.Rollout:
+			ends += 3 * e.By
+		}
+		last = max(last, ends)
+	}
+	return last + aftermath
+}

@@ -1,0 +1,33 @@
+// Package store has the simulated stores. Each call takes effect at one instant;
+// time, the network and permissions are the engine's business.
+package store
+
+import (
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine"
+)
+
+// Store keeps one record.
+type Store interface {
+	// Get returns the state, which is the same pointer until it changes.
+	Get() *driver.Observation
+	// Write is Acquire, Renew or Release of a driver.Conn.
+	Write(op machine.Op, basis *driver.Observation, w *driver.Write) (*driver.Observation, error)
+
+	// The rest act behind the candidates' backs.
+	Delete()
+	Blank()
+	Garble(text string)
+	Edit()
+	// Backup returns a function that puts the present state back, unannounced.
+	Backup() (restore func())
+}
+
+// revisions go back with a restore but never repeat, as on a server where other
+// objects are written too.
+type revisions struct{ restores uint64 }
+
+func (r *revisions) after(last uint64) uint64 {
+	const stride = 1 << 20
+	return (last/stride+1)*stride + r.restores
+}
