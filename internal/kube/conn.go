@@ -1,0 +1,118 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"golang.org/x/time/rate"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/kuberecord"
+)
+
+// maxRepositions bounds the chase after a ConfigMap that others keep editing.
+const maxRepositions = 3
+
+type conn struct {
+	*Session
+	store *store
+	limit *rate.Limiter
+}
+
+func (c *conn) Get(ctx context.Context) (driver.Observation, error) {
+	if err := c.limit.Wait(ctx); err != nil {
+		return driver.Observation{}, err
+	}
+	seen, err := c.exchange(ctx, "get", Request{Method: http.MethodGet, Path: c.store.path()})
+	if status, ok := errors.AsType[*StatusError](err); ok && c.store.action("get").missing(status) {
+		return driver.Observation{Record: driver.Record{State: driver.Absent}}, nil
+	}
+	return seen, err
+}
+
+func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	if err := c.limit.Wait(ctx); err != nil {
+		return driver.Observation{}, err
+	}
+	s := c.store
+	if basis.Object == nil {
+		object := s.kind.New(s.name)
+		return c.replace(ctx, "create", object, object.Acquire(&w), s.extras)
+	}
+	object, err := s.kind.Parse(basis.Object)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return c.replace(ctx, "update", object, object.Acquire(&w), s.extras)
+}
+
+func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	return c.asHolder(ctx, basis, &w, (*kuberecord.Fields).Renew)
+}
+
+func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	return c.asHolder(ctx, basis, &w, (*kuberecord.Fields).Release)
+}
+
+type change func(*kuberecord.Fields, *driver.Write) kuberecord.Fields
+
+// asHolder makes a change that is conditional on w's claim. It prefers a PUT,
+// which needs no optional permission and which priority and fairness protects.
+func (c *conn) asHolder(ctx context.Context, basis driver.Observation, w *driver.Write, apply change) (driver.Observation, error) {
+	kind, origin := c.store.kind, basis.Origin
+	for repositions := 0; basis.Holder == w.Holder && basis.Origin == origin; repositions++ {
+		object, err := kind.Parse(basis.Object)
+		if err != nil {
+			return driver.Observation{}, err
+		}
+		next := apply(&object.Fields, w)
+		var patch []byte
+		if w.Overlap {
+			patch = object.Patch(&next)
+		}
+		if patch == nil {
+			return c.replace(ctx, "update", object, next, kuberecord.Extras{})
+		}
+		seen, err := c.exchange(ctx, "patch", Request{Method: http.MethodPatch, Path: c.store.path(), Query: c.manager(&next), Body: patch})
+		if kind == kuberecord.Lease || !errors.Is(err, driver.ErrConflict) || repositions == maxRepositions {
+			return seen, err
+		}
+		// A ConfigMap's patch finds the holder by its place among the field
+		// managers, which somebody's edit of another field may have moved.
+		if basis, err = c.Get(ctx); err != nil {
+			break
+		}
+	}
+	return driver.Observation{}, driver.ErrConflict
+}
+
+func (c *conn) replace(ctx context.Context, verb string, object *kuberecord.Object, next kuberecord.Fields, extras kuberecord.Extras) (driver.Observation, error) {
+	body, err := object.Replacement(&next, extras)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	request := Request{Method: http.MethodPut, Path: c.store.path(), Query: c.manager(&next), Body: body}
+	if verb == "create" {
+		request.Method, request.Path = http.MethodPost, CollectionPath(c.store.kind, c.store.namespace)
+	}
+	return c.exchange(ctx, verb, request)
+}
+
+func (c *conn) manager(next *kuberecord.Fields) url.Values {
+	return url.Values{"fieldManager": {c.store.kind.Manager(next)}}
+}
+
+func (c *conn) exchange(ctx context.Context, verb string, request Request) (driver.Observation, error) {
+	reply, err := c.Do(ctx, request)
+	if err != nil {
+		return driver.Observation{}, c.store.action(verb).explain(err)
+	}
+	object, err := c.store.kind.Parse(reply)
+	if err != nil {
+		return driver.Observation{}, fmt.Errorf("reply to %s: %w", verb, err)
+	}
+	return object.Observation(), nil
+}
