@@ -47,10 +47,12 @@ func TestStore(t *testing.T, newSubject func(t *testing.T) Subject) {
 	}
 }
 
-var checks = []struct {
+type check struct {
 	name string
 	run  func(*fixture)
-}{
+}
+
+var checks = []check{
 	{"StartsAbsent", startsAbsent},
 	{"AcquireStoresClaim", acquireStoresClaim},
 	{"AcquireRace", acquireRace},

@@ -1,0 +1,21 @@
+package locktest_test
+
+import (
+	"testing"
+
+	"github.com/leasehold/leasehold/backends/locktest"
+	"github.com/leasehold/leasehold/backends/memory"
+)
+
+func ExampleTestStore() {
+	// In a test file, this is func TestConformance(t *testing.T).
+	_ = func(t *testing.T) {
+		locktest.TestStore(t, func(t *testing.T) locktest.Subject {
+			lock := memory.New(t.Name())
+			return locktest.Subject{
+				Store:  lock.Stores()[0],
+				Delete: func() error { lock.Delete(); return nil },
+			}
+		})
+	}
+}
