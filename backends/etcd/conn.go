@@ -42,20 +42,21 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 	if found, _ := unpack(basis.Object); found&foundSession != 0 {
 		return driver.Observation{}, driver.ErrConflict
 	}
-	s, err := c.transact(ctx, writing, c.keys.stillAs(basis), c.hold(w, transitions(basis, w)), remove(c.keys.alive))
+	s, err := c.transact(ctx, writing, c.keys.stillAs(basis), c.hold(entryFor(basis, w)), remove(c.keys.alive))
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	if seen := c.shadow.observe(s); holds(seen, w.Claim) {
+	if seen := c.shadow.observe(s); len(s.sessions) == 0 {
 		return seen, nil
 	}
+	// After a restore, a session can be older than the basis by its revision.
 	return driver.Observation{}, errors.New("the claim was stored, but a candidate of etcd's concurrency package has a prior right")
 }
 
 func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
-	bump := renewal{w, transitions(basis, w)}
+	bump := entryFor(basis, w)
 	c.keepers.prolong(bump)
-	s, err := c.transact(ctx, writing, c.keys.heldBy(w.Claim), c.keys.unlessAlive(w.Claim, c.hold(w, bump.transitions)))
+	s, err := c.transact(ctx, writing, c.keys.heldBy(w.Claim), c.keys.unlessAlive(w.Claim, c.hold(bump)))
 	if err == nil {
 		c.full.Store(false)
 	} else if errors.Is(err, rpctypes.ErrNoSpace) && c.full.Swap(true) {
@@ -66,7 +67,7 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 		}
 	}
 	if err == nil {
-		if seen := c.shadow.observe(s); holds(seen, w.Claim) {
+		if seen := c.shadow.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
 			c.keepers.keep(bump, s.leaseOf(w.Claim))
 			return seen, nil
 		}
@@ -82,7 +83,8 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 
 func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
 	c.keepers.stop(w.Holder)
-	released := etcdrecord.Released(w, transitions(basis, w), rand.Text())
+	last := entryFor(basis, w)
+	released := etcdrecord.Released(last.Write, last.transitions, rand.Text())
 	s, err := c.transact(ctx, writing, c.keys.heldBy(w.Claim), put(c.keys.record, released, 0), remove(c.keys.alive))
 	if err != nil {
 		return driver.Observation{}, err
@@ -102,18 +104,24 @@ func (c *conn) transact(ctx context.Context, verb access, conditions []*pb.Compa
 	return snapshotOf(&c.keys, reply)
 }
 
-// hold stores w in bytes that the record has never had.
-func (c *conn) hold(w driver.Write, transitions int64) *pb.RequestOp {
-	return put(c.keys.record, etcdrecord.Held(w, transitions, rand.Text()), 0)
+// hold stores e in bytes that the record has never had.
+func (c *conn) hold(e entry) *pb.RequestOp {
+	return put(c.keys.record, etcdrecord.Held(e.Write, e.transitions, rand.Text()), 0)
 }
 
-func holds(seen driver.Observation, claim driver.Claim) bool {
-	return seen.Native && seen.Holder == claim.Holder
+// entry is a write, with what it carries over from its basis.
+type entry struct {
+	driver.Write
+	transitions int64
 }
 
-func transitions(basis driver.Observation, w driver.Write) int64 {
-	if basis.State == driver.Absent || basis.Holder == w.Holder {
-		return basis.Transitions
+func entryFor(basis driver.Observation, w driver.Write) entry {
+	switch {
+	case basis.Holder == w.Holder:
+		// Somebody may have raised the token by hand, as after a restore.
+		w.Token = max(w.Token, basis.Token)
+	case basis.State != driver.Absent:
+		return entry{w, basis.Transitions + 1}
 	}
-	return basis.Transitions + 1
+	return entry{w, basis.Transitions}
 }

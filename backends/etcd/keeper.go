@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-
-	"github.com/leasehold/leasehold/election/driver"
 )
 
 const (
@@ -16,12 +14,6 @@ const (
 	aliveTTL = 2 * time.Second
 	beat     = aliveTTL / 3
 )
-
-// renewal is a write that was passed to Renew, and so may be stored.
-type renewal struct {
-	driver.Write
-	transitions int64
-}
 
 // keepers keep up the alive keys of the claims that one connection renews.
 // Each renewal reads the key's lease, so another connection can carry on with it.
@@ -41,8 +33,9 @@ type keeper struct {
 	// it, so that a slow or full etcd gets no more attempts than those.
 	missing chan struct{}
 
-	// These are guarded by keepers.mu.
-	latest renewal
+	// These are guarded by keepers.mu. latest was passed to Renew, so storing
+	// it confirms nothing that the leader has yet to send.
+	latest entry
 	until  time.Time
 	lease  int64
 }
@@ -50,7 +43,7 @@ type keeper struct {
 func newKeepers(c *conn) *keepers { return &keepers{conn: c, byHolder: map[string]*keeper{}} }
 
 // prolong notes that the claim is still being renewed, whatever will come of it.
-func (ks *keepers) prolong(r renewal) {
+func (ks *keepers) prolong(r entry) {
 	ks.mu.Lock()
 	defer ks.mu.Unlock()
 	if k := ks.byHolder[r.Holder]; k != nil {
@@ -58,7 +51,7 @@ func (ks *keepers) prolong(r renewal) {
 	}
 }
 
-func (k *keeper) prolong(r renewal) {
+func (k *keeper) prolong(r entry) {
 	if r.Seq > k.latest.Seq {
 		// A healthy leader's next renewal may be late, but not by this much.
 		k.latest, k.until = r, time.Now().Add(r.Period+max(r.Period/4, time.Second))
@@ -66,7 +59,7 @@ func (k *keeper) prolong(r renewal) {
 }
 
 // keep follows a renewal that succeeded and found the key on lease, zero if missing.
-func (ks *keepers) keep(r renewal, lease int64) {
+func (ks *keepers) keep(r entry, lease int64) {
 	ks.mu.Lock()
 	defer ks.mu.Unlock()
 	k := ks.byHolder[r.Holder]
@@ -140,7 +133,7 @@ func (ks *keepers) run(ctx context.Context, k *keeper) {
 }
 
 // state retires a keeper whose claim is no longer renewed.
-func (ks *keepers) state(ctx context.Context, k *keeper) (latest renewal, lease int64, wanted bool) {
+func (ks *keepers) state(ctx context.Context, k *keeper) (latest entry, lease int64, wanted bool) {
 	ks.mu.Lock()
 	defer ks.mu.Unlock()
 	if ctx.Err() == nil && time.Now().After(k.until) {
@@ -161,14 +154,14 @@ func (ks *keepers) replaceLease(k *keeper, old, lease int64) {
 // restore returns the lease of the alive key, or zero if it failed. The record
 // is bumped with it, so that a standby that misses the key's whole life still
 // can't acquire on what it saw before.
-func (ks *keepers) restore(ctx context.Context, r renewal) int64 {
+func (ks *keepers) restore(ctx context.Context, r entry) int64 {
 	c := ks.conn
 	lease, err := c.client.grant(ctx, int64(aliveTTL/time.Second))
 	if err != nil {
 		return 0
 	}
 	s, err := c.transact(ctx, writing, c.keys.heldBy(r.Claim),
-		c.keys.unlessAlive(r.Claim, c.hold(r.Write, r.transitions), put(c.keys.alive, []byte(r.Holder), lease)))
+		c.keys.unlessAlive(r.Claim, c.hold(r), put(c.keys.alive, []byte(r.Holder), lease)))
 	if err != nil {
 		return 0
 	}

@@ -36,7 +36,7 @@ func (k keys) reads() []*pb.RequestOp {
 
 // heldBy holds while the record is a write of claim, whichever.
 func (k keys) heldBy(claim driver.Claim) []*pb.Compare {
-	prefix := string(etcdrecord.HeldPrefix(claim))
+	prefix := string(etcdrecord.HeldPrefix(claim.Holder))
 	return []*pb.Compare{
 		value(k.record, pb.Compare_GREATER, prefix),
 		value(k.record, pb.Compare_LESS, clientv3.GetPrefixRangeEnd(prefix)),

@@ -24,15 +24,15 @@ const (
 // head is the same in every write of a claim, up to its release. It comes first
 // because etcd can compare the start of a value but can't look inside it.
 type head struct {
-	Version  int    `json:"version"`
-	State    string `json:"state"`
-	Holder   string `json:"holder"`
-	Token    uint64 `json:"token"`
-	Duration string `json:"duration"`
+	Version int    `json:"version"`
+	State   string `json:"state"`
+	Holder  string `json:"holder"`
 }
 
 type stored struct {
 	head
+	Token       uint64 `json:"token"`
+	Duration    string `json:"duration"`
 	Transitions int64  `json:"transitions"`
 	Acquired    string `json:"acquired"`
 	Renewed     string `json:"renewed"`
@@ -51,18 +51,14 @@ func Released(w driver.Write, transitions int64, nonce string) []byte {
 	return encode(released, w, transitions, nonce)
 }
 
-// HeldPrefix is how every Held value of the claim starts, and no other value.
-func HeldPrefix(claim driver.Claim) []byte {
-	return append(unclosed(headOf(held, claim)), ',')
-}
-
-func headOf(state string, claim driver.Claim) head {
-	return head{Version: version, State: state, Holder: claim.Holder, Token: claim.Token, Duration: claim.Duration.String()}
+// HeldPrefix is how every Held value of holder starts, and no other value.
+func HeldPrefix(holder string) []byte {
+	return append(unclosed(head{version, held, holder}), ',')
 }
 
 func encode(state string, w driver.Write, transitions int64, nonce string) []byte {
 	body := unclosed(stored{
-		head: headOf(state, w.Claim), Transitions: transitions, Seq: w.Seq, Nonce: nonce,
+		head: head{version, state, w.Holder}, Token: w.Token, Duration: w.Duration.String(), Transitions: transitions, Seq: w.Seq, Nonce: nonce,
 		Acquired: w.Acquired.UTC().Format(time.RFC3339Nano), Renewed: w.Time.UTC().Format(time.RFC3339Nano),
 	})
 	return append(body, seal(body)...)
