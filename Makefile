@@ -1,25 +1,39 @@
-# Modules without Go files only pin the version of a program.
-MODULES := $(shell for m in $$(find . -name go.mod -not -path '*/testdata/*'); do d=$${m%/go.mod}; \
-	[ -n "$$(find $$d -name '*.go' | head -1)" ] && echo $$d; done)
-LINTER := $(CURDIR)/bin/golangci-lint
-each = status=0; for m in $(MODULES); do (cd $$m && $(1)) || status=1; done; exit $$status
+GO_MODS := $(shell find . -name go.mod -not -path '*/testdata/*' | sort)
+# modules lists the modules that hold a file matching $(1).
+modules = $(foreach m,$(GO_MODS:/go.mod=),$(if $(shell find $(m) -name '$(1)'),$(m)))
+# each runs $(2) in every module of $(1), and fails at the end if one did.
+each = status=0; for m in $(1); do (cd $$m && $(2)) || status=1; done; exit $$status
+COMPILE := go list -export -deps -f '{{""}}'
 
-.PHONY: test race lint cross demo bench chaos
+CODE := $(call modules,*.go)
+TESTED := $(call modules,*_test.go)
+LINTER ?= $(CURDIR)/bin/golangci-lint
 
-test: race lint
+.PHONY: test compile race lint cross demo bench chaos
+
+# The tests mostly sleep, so the linter runs beside them, in the time they leave.
+test: compile $(LINTER)
+	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -s race; status=$$?; wait $$linting && exit $$status
+
+# Compiling beside running elections would starve them, so it is done first.
+compile:
+	@$(call each,$(CODE),$(COMPILE) ./...)
+	@$(call each,tools/etcd peers/v0.23,$(COMPILE) tool)
+	@$(call each,$(TESTED),$(COMPILE) -race -test ./...)
 
 race:
-	@$(call each,go test -race -parallel 24 ./...)
+	@$(call each,$(TESTED),go test -race -vet=off -p 4 -parallel 24 ./...)
 
+# This includes go vet's checks.
 lint: $(LINTER)
-	@$(call each,$(LINTER) run ./...)
+	@$(call each,$(CODE),$(LINTER) run ./...)
 
-$(LINTER): tools/lint/go.mod
+$(CURDIR)/bin/golangci-lint: tools/lint/go.mod
 	go build -C tools/lint -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 cross:
 	@for target in darwin/arm64 windows/amd64 linux/arm64; do echo "go vet for $$target"; \
-		($(call each,GOOS=$${target%/*} GOARCH=$${target#*/} go vet ./...)) || exit 1; done
+		($(call each,$(CODE),GOOS=$${target%/*} GOARCH=$${target#*/} go vet ./...)) || exit 1; done
 
 demo:
 	@go run ./examples/demo $(ARGS)
