@@ -16,7 +16,7 @@ const (
 	// A failed read no longer wipes the cached object.
 	keepsCacheSince = 26
 	// A standby waits for the record's duration instead of its own.
-	recordDurationSince = 27
+	RecordDurationSince = 27
 	// A leader tries an update before it reads.
 	updateFirstSince = 30
 	// A release gives up after RenewDeadline.

@@ -72,7 +72,7 @@ func (e *elector) holds() bool { return e.known.Holder == e.Identity }
 
 func (e *elector) expired(now time.Duration) bool {
 	wait := e.LeaseDuration
-	if e.Version >= recordDurationSince {
+	if e.Version >= RecordDurationSince {
 		wait = time.Duration(e.known.Seconds) * time.Second
 	}
 	return now >= e.knownSince+wait

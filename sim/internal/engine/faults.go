@@ -171,6 +171,7 @@ func (pod *pod) suffer(cond *condition) {
 		pod.clock.offset = min(max(pod.clock.offset+cond.By, -furthest), furthest)
 	case cond.Do == spec.ClockDrift:
 		if pod.clock.setDrift(now, cond.Rate); p != nil {
+			p.candidate.Drifts(cond.Rate)
 			p.setAlarm(p.alarm)
 			p.program.clockChanged()
 		}

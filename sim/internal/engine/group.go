@@ -13,8 +13,9 @@ import (
 type group struct {
 	*world
 	*spec.Group
-	job  *judge.Job
-	pods []*pod
+	index int
+	job   *judge.Job
+	pods  []*pod
 	// created counts pods, to name those of a Deployment.
 	created int
 	started bool
@@ -48,7 +49,7 @@ const (
 )
 
 func (w *world) addGroup(s *spec.Group) {
-	g := &group{world: w, Group: s, job: w.job(s.Job), wanted: &s.Release, former: &s.Release, sharedProofs: proofs{}}
+	g := &group{world: w, Group: s, index: len(w.groups), job: w.job(s.Job), wanted: &s.Release, former: &s.Release, sharedProofs: proofs{}}
 	w.groups = append(w.groups, g)
 	for ordinal := range s.Replicas {
 		pod := g.add(ordinal, s.Start)

@@ -44,11 +44,12 @@ type process struct {
 func (pod *pod) startProcess() {
 	w, g := pod.group.world, pod.group
 	p := &process{world: w, pod: pod, queued: never}
-	p.candidate = &judge.Candidate{Pod: pod.name, Identity: cmp.Or(g.Identity, pod.name), Release: pod.release, Job: g.job, From: w.now}
+	p.candidate = &judge.Candidate{Pod: pod.name, Group: g.index, Identity: cmp.Or(g.Identity, pod.name), Release: pod.release, Job: g.job, From: w.now}
 	for _, lock := range pod.release.Locks {
 		s := w.server(lock)
 		p.members, p.candidate.Locks = append(p.members, s), append(p.candidate.Locks, s.history)
 	}
+	p.candidate.Drifts(pod.clock.drift)
 	w.report.Join(p.candidate)
 	if pod.process = p; p.candidate.Native() {
 		p.program = newNative(p)

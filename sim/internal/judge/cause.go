@@ -11,6 +11,8 @@ const (
 	SeparateLocks Cause = "separate-locks"
 	// Tampering: the lock was deleted, restored or cleared unbeknown to one of them.
 	Tampering Cause = "tampering"
+	// ClockRates: their clocks drifted apart by more than the stop margin covers.
+	ClockRates Cause = "clock-rates"
 	// Unexplained: both run leasehold, whose promise is broken.
 	Unexplained Cause = "unexplained"
 
@@ -51,10 +53,17 @@ func causeOf(first, second *Term) Cause {
 		return EarlyRelease
 	case anyLock(waitedShort):
 		return ShortWait
+	case drifted(first.By, second.By):
+		return ClockRates
 	case first.By.Native() && second.By.Native():
 		return Unexplained
 	}
 	return Outstayed
+}
+
+func drifted(victim, intruder *Candidate) bool {
+	t := victim.Release.Timings
+	return (1+victim.Slowest)/(1+intruder.Fastest) < 1-float64(t.StopMargin())/float64(t.LeaseDuration)
 }
 
 func raced(l *Lock, _, intruder *Claim) bool {

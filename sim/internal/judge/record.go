@@ -14,6 +14,11 @@ func (r *Report) Join(c *Candidate) {
 	r.Candidates = append(r.Candidates, c)
 }
 
+// Drifts notes the rate by which the candidate's clock is now off.
+func (c *Candidate) Drifts(rate float64) {
+	c.Slowest, c.Fastest = min(c.Slowest, rate), max(c.Fastest, rate)
+}
+
 // Open starts a claim.
 func (c *Candidate) Open(now time.Duration) *Claim {
 	claim := &Claim{By: c, Opened: now}

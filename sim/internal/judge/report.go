@@ -37,13 +37,17 @@ const maxListed = 1000
 // Candidate is one process.
 type Candidate struct {
 	Pod, Identity string
-	Release       *spec.Release
-	Job           *Job
+	// Group is the position of its pod's group in the scenario.
+	Group   int
+	Release *spec.Release
+	Job     *Job
 	// Locks are those of Release.
 	Locks    []*Lock
 	From, To time.Duration
 	// Exit says why the process ended, if it did.
 	Exit string
+	// Slowest and Fastest bound the drift that its clock has had.
+	Slowest, Fastest float64
 
 	sights []sight
 }

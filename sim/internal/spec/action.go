@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/leasehold/leasehold/internal/percent"
 )
 
 // Action is a kind of event.
@@ -98,7 +100,7 @@ func (a Action) Accepts(key string) bool {
 func (e *Event) Describe(who, lock string) string {
 	requests := "requests"
 	if e.Share > 0 && e.Share < 1 {
-		requests = formatPercent(e.Share) + " of requests"
+		requests = percent.Format(e.Share) + " of requests"
 	}
 	requests += " from " + who
 	if e.Lock != (Lock{}) {
@@ -106,13 +108,13 @@ func (e *Event) Describe(who, lock string) string {
 	}
 	text := e.sentence(who, lock, requests)
 	if lasts := e.Lasts(); lasts > 0 {
-		text += " for " + formatDuration(lasts)
+		text += " for " + FormatDuration(lasts)
 	}
 	return text
 }
 
 func (e *Event) sentence(who, lock, requests string) string {
-	by := formatDuration(e.By.Abs())
+	by := FormatDuration(e.By.Abs())
 	switch e.Do {
 	case Slow:
 		return requests + [...]string{" take ", " arrive late by ", " are answered late by "}[e.Side] + e.Latency.words()
@@ -129,7 +131,7 @@ func (e *Event) sentence(who, lock, requests string) string {
 	case Partition:
 		return fmt.Sprintf("%s is cut off from %s", who, lock)
 	case Deny:
-		return fmt.Sprintf("%s may not %s %s", who, strings.Join(e.Verbs.Names(), ", "), lock)
+		return fmt.Sprintf("%s is denied %s on %s", who, strings.Join(e.Verbs.Names(), ", "), lock)
 	case SilentWatches:
 		return "the watches of " + who + " go silent"
 	case DeadConnections:
@@ -145,7 +147,7 @@ func (e *Event) sentence(who, lock, requests string) string {
 	case ClockStep:
 		return fmt.Sprintf("the wall clock of %s jumps %s %s", who, by, pick(e.By < 0, "back", "ahead"))
 	case ClockDrift:
-		return fmt.Sprintf("the clock of %s runs %s %s", who, formatPercent(max(e.Rate, -e.Rate)), pick(e.Rate < 0, "slow", "fast"))
+		return fmt.Sprintf("the clock of %s runs %s %s", who, percent.Format(max(e.Rate, -e.Rate)), pick(e.Rate < 0, "slow", "fast"))
 	case Delete:
 		return "someone deletes " + lock
 	case Blank:
@@ -157,7 +159,7 @@ func (e *Event) sentence(who, lock, requests string) string {
 	case Edit:
 		return "someone edits a label on " + lock
 	case ExpireLease:
-		return "etcd drops the native lease of " + lock + " early"
+		return "etcd drops its native lease early"
 	case Rollout:
 		return fmt.Sprintf("%s is rolled out to %s", e.To, who)
 	default:
@@ -167,9 +169,9 @@ func (e *Event) sentence(who, lock, requests string) string {
 
 func (l Latency) words() string {
 	if l.P50 == l.P99 {
-		return formatDuration(l.P50)
+		return FormatDuration(l.P50)
 	}
-	return fmt.Sprintf("%s (p99 %s)", formatDuration(l.P50), formatDuration(l.P99))
+	return fmt.Sprintf("%s (p99 %s)", FormatDuration(l.P50), FormatDuration(l.P99))
 }
 
 func pick(first bool, a, b string) string {

@@ -71,7 +71,7 @@ func (s *Scenario) checkGroup(i, candidates int) error {
 }
 
 func (s *Scenario) tooLate(key string, at time.Duration) error {
-	return fmt.Errorf("%s (%s) is not within duration (%s); lower it or raise duration", key, formatDuration(at), formatDuration(s.Duration))
+	return fmt.Errorf("%s (%s) is not within duration (%s); lower it or raise duration", key, FormatDuration(at), FormatDuration(s.Duration))
 }
 
 func (s *Scenario) settleEvent(e *Event, locks []Lock) error {
@@ -88,15 +88,15 @@ func (s *Scenario) settleEvent(e *Event, locks []Lock) error {
 	case e.At >= s.Duration:
 		return s.tooLate("at", e.At)
 	case e.Every != 0 && e.Every < e.Lasts():
-		return fmt.Errorf("every (%s) is shorter than the event lasts (%s); raise it or lower for", formatDuration(e.Every), formatDuration(e.Lasts()))
+		return fmt.Errorf("every (%s) is shorter than the event lasts (%s); raise it or lower for", FormatDuration(e.Every), FormatDuration(e.Lasts()))
 	case e.Every != 0 && e.Lasts() == 0 && e.Do.Lasting():
 		return fmt.Errorf("%s without for never ends, so it can't repeat; add for or remove every", e.Do)
 	case e.Do == ExpireLease && !hits(true):
 		return errors.New("expire-lease needs an etcd lock; name one or remove the event")
 	case e.Do == Restore && e.By > e.At:
-		return fmt.Errorf("by (%s) goes back before the start; lower it to at (%s) or less", formatDuration(e.By), formatDuration(e.At))
+		return fmt.Errorf("by (%s) goes back before the start; lower it to at (%s) or less", FormatDuration(e.By), FormatDuration(e.At))
 	case e.Do == Restore && e.Every != 0 && e.By > e.Every:
-		return fmt.Errorf("by (%s) goes back before the last restore; lower it to every (%s) or less", formatDuration(e.By), formatDuration(e.Every))
+		return fmt.Errorf("by (%s) goes back before the last restore; lower it to every (%s) or less", FormatDuration(e.By), FormatDuration(e.Every))
 	case e.Do == Rollback && !slices.ContainsFunc(s.Events, func(o Event) bool { return o.Do == Rollout && o.At <= e.At }):
 		return errors.New("no rollout comes before this rollback; add one or remove it")
 	}
@@ -155,7 +155,7 @@ func (s *Scenario) CheckSize() error {
 	}
 	if periods := float64(s.Duration/shortest) * float64(members*candidates); periods > MaxPeriods {
 		return fmt.Errorf("%d candidates for %s at a RetryPeriod of %s make %.0f periods, over the limit of %d; shorten duration or lower replicas",
-			candidates, formatDuration(s.Duration), shortest, periods, MaxPeriods)
+			candidates, FormatDuration(s.Duration), shortest, periods, MaxPeriods)
 	}
 	return nil
 }

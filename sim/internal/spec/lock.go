@@ -96,7 +96,8 @@ func shorthand(locks []Lock) string {
 	return ""
 }
 
-func formatLocks(locks []Lock) string {
+// FormatLocks writes the LOCKS of a release.
+func FormatLocks(locks []Lock) string {
 	named := slices.ContainsFunc(locks, func(l Lock) bool { return l != Anonymous(l.Kind) })
 	if word := shorthand(locks); word != "" && !named {
 		return word

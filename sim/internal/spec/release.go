@@ -72,7 +72,7 @@ func (r *Release) CheckTimings() error {
 	case r.RetryPeriod < MinRetryPeriod:
 		return fmt.Errorf("RetryPeriod (%s) is too short to simulate; use %s or more", r.RetryPeriod, MinRetryPeriod)
 	case r.LeaseDuration > MaxLeaseDuration:
-		return fmt.Errorf("LeaseDuration (%s) is too long to simulate; use %s or less", r.LeaseDuration, formatDuration(MaxLeaseDuration))
+		return fmt.Errorf("LeaseDuration (%s) is too long to simulate; use %s or less", r.LeaseDuration, FormatDuration(MaxLeaseDuration))
 	case r.ClientGo != 0 && r.LeaseDuration < time.Second:
 		return fmt.Errorf("client-go would store LeaseDuration (%s) as 0 seconds; use 1s or more", r.LeaseDuration)
 	}
@@ -121,7 +121,7 @@ func (r Release) Impl() string {
 }
 
 func (r Release) String() string {
-	text := r.Impl() + ":" + formatLocks(r.Locks)
+	text := r.Impl() + ":" + FormatLocks(r.Locks)
 	if r.Timings != timing.Default {
 		text += "@" + FormatTimings(r.Timings)
 	}
@@ -130,7 +130,7 @@ func (r Release) String() string {
 
 // FormatTimings writes timings as people type them.
 func FormatTimings(t timing.Timings) string {
-	return formatDuration(t.LeaseDuration) + "/" + formatDuration(t.RenewDeadline) + "/" + formatDuration(t.RetryPeriod)
+	return FormatDuration(t.LeaseDuration) + "/" + FormatDuration(t.RenewDeadline) + "/" + FormatDuration(t.RetryPeriod)
 }
 
 // SharesLock reports whether the two releases meet in at least one store.

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/leasehold/leasehold/internal/percent"
 	"github.com/leasehold/leasehold/internal/timing"
 )
 
@@ -61,13 +62,13 @@ func word(text string) *yaml.Node {
 }
 
 func duration(key string, target *time.Duration) field {
-	return scalar(key, target, parseDuration, formatDuration)
+	return scalar(key, target, parseDuration, FormatDuration)
 }
 
 func parseDuration(text string) (time.Duration, error) {
 	d, err := timing.ParseDuration(text)
 	if err == nil && d > MaxDuration {
-		return 0, fmt.Errorf("%s is over the limit of %s; use a shorter time", text, formatDuration(MaxDuration))
+		return 0, fmt.Errorf("%s is over the limit of %s; use a shorter time", text, FormatDuration(MaxDuration))
 	}
 	return d, err
 }
@@ -81,8 +82,8 @@ func parseSigned(text string) (time.Duration, error) {
 	return d, err
 }
 
-// formatDuration drops the zeros of "1h0m0s".
-func formatDuration(d time.Duration) string {
+// FormatDuration drops the zeros of "1h0m0s".
+func FormatDuration(d time.Duration) string {
 	text := d.String()
 	if strings.HasSuffix(text, "m0s") {
 		text = strings.TrimSuffix(text, "0s")
@@ -93,35 +94,8 @@ func formatDuration(d time.Duration) string {
 	return text
 }
 
-// ParseShare reads "5%", or a fraction such as "0.05".
-func ParseShare(text string) (float64, error) {
-	share, err := parsePercent(text)
-	if err == nil && (share < 0 || share > 1) {
-		return 0, fmt.Errorf("%q is not between 0%% and 100%%; write it like 5%%", text)
-	}
-	return share, err
-}
-
-func parsePercent(text string) (float64, error) {
-	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	number = strings.TrimSpace(number)
-	if percent {
-		number += "e-2"
-	}
-	value, err := strconv.ParseFloat(number, 64)
-	switch {
-	case err != nil || math.IsNaN(value) || math.IsInf(value, 0):
-		return 0, fmt.Errorf("%q is not a percentage; write it like 5%% or 0.5%%", text)
-	case !percent && math.Abs(value) >= 1:
-		return 0, fmt.Errorf("%q has no unit; write %q", text, number+"%")
-	}
-	return value, nil
-}
-
-func formatPercent(value float64) string { return strconv.FormatFloat(value*100, 'g', 12, 64) + "%" }
-
 func parseEventShare(text string) (float64, error) {
-	share, err := ParseShare(text)
+	share, err := percent.ParseShare(text)
 	if err == nil && share == 0 {
 		return 0, fmt.Errorf("%s of the requests is none of them; raise it or remove the event", text)
 	}
@@ -129,7 +103,7 @@ func parseEventShare(text string) (float64, error) {
 }
 
 func parseRate(text string) (float64, error) {
-	rate, err := parsePercent(text)
+	rate, err := percent.Parse(text)
 	if err == nil && math.Abs(rate) > 0.9 {
 		return 0, fmt.Errorf("%q is not between -90%% and 90%%; write it like -5%% for a slow clock", text)
 	}
@@ -280,7 +254,7 @@ func latency(key string, target *Latency, unwritten Latency) field {
 			case *target == unwritten:
 				return nil
 			case target.P50 == target.P99:
-				return word(formatDuration(target.P50))
+				return word(FormatDuration(target.P50))
 			}
 			return writeMapping(quantiles, yaml.FlowStyle)
 		},
@@ -295,7 +269,7 @@ func (l Latency) Check() error {
 	case l.P50 <= 0 && l.P99 != 0:
 		return fmt.Errorf("p50 (%s) must be above zero unless p99 (%s) is zero too; write it like 5ms", l.P50, l.P99)
 	case l.P99 > MaxDuration:
-		return fmt.Errorf("p99 (%s) is over the limit of %s; lower it", l.P99, formatDuration(MaxDuration))
+		return fmt.Errorf("p99 (%s) is over the limit of %s; lower it", l.P99, FormatDuration(MaxDuration))
 	}
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/leasehold/leasehold/internal/percent"
 )
 
 // lineError is a fault in a scenario file.
@@ -265,15 +267,15 @@ func (e *Event) fields() []field {
 		scalar("who", &e.Who, parseProse, verbatim),
 		scalar("lock", &e.Lock, parseLock, formatLock),
 		verbs("verbs", &e.Verbs),
-		scalar("share", &e.Share, parseEventShare, formatPercent),
+		scalar("share", &e.Share, parseEventShare, percent.Format),
 		latency("latency", &e.Latency, Latency{}),
 		choice("side", &e.Side, "both", "requests", "replies"),
-		scalar("by", &e.By, parseBy, formatDuration),
+		scalar("by", &e.By, parseBy, FormatDuration),
 		duration("retry-after", &e.By),
 		duration("step", &e.By),
-		scalar("rate", &e.Rate, parseRate, formatPercent),
-		scalar("for", &e.For, parsePositive, formatDuration),
-		scalar("every", &e.Every, parsePositive, formatDuration),
+		scalar("rate", &e.Rate, parseRate, percent.Format),
+		scalar("for", &e.For, parsePositive, FormatDuration),
+		scalar("every", &e.Every, parsePositive, FormatDuration),
 	}
 	return slices.DeleteFunc(all, func(f field) bool { return !e.Do.Accepts(f.key) })
 }

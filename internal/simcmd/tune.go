@@ -1,0 +1,164 @@
+package simcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/leasehold/leasehold/internal/percent"
+	"github.com/leasehold/leasehold/internal/timing"
+	"github.com/leasehold/leasehold/sim"
+)
+
+// advice is the outcome for one library.
+type advice struct {
+	Library string `json:"library"`
+	// Shortest is nil if no lease meets the budget.
+	Shortest *setting `json:"shortest"`
+	Default  *setting `json:"default"`
+
+	experiment sim.Experiment
+}
+
+type setting struct {
+	sim.Measurement
+	Failover sim.Failover `json:"failover"`
+}
+
+func tuneCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tune",
+		Short: "Find the shortest timings that a store's latency allows",
+		Long: `Find the shortest timings at which an election loses no more terms than the
+budget allows, for leasehold and for client-go. Exit 1 if leasehold has none.`,
+		Example: "  leasehold sim tune --p50 500ms --p99 8s --error-rate 1% --outage 9s",
+		Args:    cobra.NoArgs,
+	}
+	asJSON, flags := addOutputFlag(cmd), cmd.Flags()
+	base := sim.Experiment{Profile: sim.Profile{OutageEvery: time.Hour}}
+	p := &base.Profile
+	flags.Var((*durationFlag)(&p.P50), "p50", "the median time of a request (default 5ms, with a p99 of 25ms)")
+	flags.Var((*durationFlag)(&p.P99), "p99", "its 99th percentile (default: as --p50)")
+	flags.Var((*shareFlag)(&p.Errors), "error-rate", "the requests that fail, as in 1%")
+	flags.Var((*shareFlag)(&p.Hangs), "hang-rate", "the requests that are never answered")
+	flags.Var((*durationFlag)(&p.Outage), "outage", "the longest outage to ride out")
+	flags.Var((*durationFlag)(&p.OutageEvery), "outage-every", "the time from one outage to the next")
+	flags.BoolVar(&base.BasicVerbs, "basic-verbs", false, "the Role has only get, create and update")
+	flags.Uint64Var(&base.Seed, "seed", 1, "decides all chance")
+	locks := flags.String("locks", "leases", "leases, configmaps, configmapsleases or etcd")
+	budget := flags.Float64("losses", 1, "the budget of lost terms a day")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if strings.Contains(*locks, "@") {
+			return errors.New("--locks takes no timings, because tune chooses them; remove the @ and what follows")
+		}
+		all := contenders(base, strings.TrimSpace(*locks))
+		step, done := progress(cmd, int64(2*len(all)), "searches")
+		workers, ctx := errgroup.WithContext(cmd.Context())
+		for _, a := range all {
+			workers.Go(func() error { return a.find(ctx, *budget, step) })
+		}
+		err := workers.Wait()
+		if done(); err != nil {
+			return err
+		}
+		return outcome(all[0].Shortest != nil, emit(cmd, asJSON, all, func(w io.Writer, all []*advice) { writeAdvice(w, all, *budget) }))
+	}
+	return cmd
+}
+
+// contenders puts client-go on a Lease where it has no lock of the same kind.
+func contenders(base sim.Experiment, locks string) []*advice {
+	ours, plain := base, base
+	ours.Release, plain.Release = "leasehold:"+locks, "client-go:leases"
+	if locks == "configmaps" || locks == "configmapsleases" {
+		plain.Release = "client-go:" + locks
+	}
+	tuned := plain
+	tuned.Tuned = true
+	return []*advice{{Library: "leasehold", experiment: ours}, {Library: "client-go", experiment: plain}, {Library: "client-go tuned", experiment: tuned}}
+}
+
+func (a *advice) find(ctx context.Context, budget float64, step func()) error {
+	withFailover := func(m sim.Measurement) (*setting, error) {
+		e := a.experiment
+		e.Release = m.Release
+		failover, err := e.Failover(ctx)
+		return &setting{m, failover}, err
+	}
+	shortest, found, err := a.experiment.ShortestLease(ctx, budget)
+	if err == nil && found {
+		a.Shortest, err = withFailover(shortest)
+	}
+	if step(); err != nil {
+		return err
+	}
+	defer step()
+	usual, err := a.experiment.Measure(ctx)
+	if err == nil {
+		a.Default, err = withFailover(usual)
+	}
+	return err
+}
+
+func writeAdvice(w io.Writer, all []*advice, budget float64) {
+	header := []string{"", "timings", "losses/day", "led", "failover", "p99", "simulated"}
+	shortest, usual := [][]string{header}, [][]string{header}
+	for _, a := range all {
+		shortest, usual = append(shortest, a.Shortest.row(a.Library)), append(usual, a.Default.row(a.Library))
+	}
+	fmt.Fprintf(w, "The shortest timings within a budget of %v lost terms a day:\n\n", budget)
+	writeTable(w, shortest)
+	fmt.Fprint(w, "\nThe default timings:\n\n")
+	writeTable(w, usual)
+	fmt.Fprint(w, "\nTimings are LeaseDuration/RenewDeadline/RetryPeriod. Failover follows a crash.\n",
+		"\"Tuned\" times requests out after half the RenewDeadline.\n")
+}
+
+func (s *setting) row(library string) []string {
+	if s == nil {
+		return []string{library, "none up to 16m", "-", "-", "-", "-", "-"}
+	}
+	failover := func(t sim.Seconds, beyond bool) string {
+		switch {
+		case s.Failover.Crashes == 0:
+			return "-"
+		case beyond:
+			return "stuck"
+		}
+		return time.Duration(t).Round(100 * time.Millisecond).String()
+	}
+	f := s.Failover
+	return []string{
+		library, s.Release[strings.LastIndexByte(s.Release, '@')+1:], fmt.Sprintf("%.2f", s.LossesPerDay), fmt.Sprintf("%.2f%%", 100*s.Led),
+		failover(f.P50, 2*f.Stuck >= f.Crashes), failover(f.P99, 100*f.Stuck >= f.Crashes),
+		fmt.Sprintf("%.1f days", time.Duration(s.Simulated).Hours()/24),
+	}
+}
+
+type durationFlag time.Duration
+
+func (f *durationFlag) Type() string   { return "duration" }
+func (f *durationFlag) String() string { return time.Duration(*f).String() }
+
+func (f *durationFlag) Set(text string) error {
+	d, err := timing.ParseDuration(text)
+	*f = durationFlag(d)
+	return err
+}
+
+type shareFlag float64
+
+func (f *shareFlag) Type() string   { return "percent" }
+func (f *shareFlag) String() string { return fmt.Sprint(float64(*f)) }
+
+func (f *shareFlag) Set(text string) error {
+	value, err := percent.ParseShare(text)
+	*f = shareFlag(value)
+	return err
+}

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/leasehold/leasehold/sim/internal/spec"
+)
+
+// trial makes the scenario in which one release gives way to another.
+type trial func(from, to spec.Release) *spec.Scenario
+
+// trials lists the plain rollouts first, since they make the clearest examples.
+// A rollout can also stall half way, so the rest keep both releases running, with
+// either in the lead, and then hit the leader.
+func trials(standbys int) []trial {
+	all := []trial{rollout(false), rollout(true)}
+	for _, fault := range []mishap{cutOff, crash, restart, pause, lateReplies} {
+		all = append(all, stalled(fault, false, standbys), stalled(fault, true, standbys))
+	}
+	return all
+}
+
+func rollout(stateful bool) trial {
+	return func(from, to spec.Release) *spec.Scenario {
+		lease := max(from.LeaseDuration, to.LeaseDuration)
+		return &spec.Scenario{
+			About:    "Three replicas are rolled out, without a fault.",
+			Duration: 4*lease + 20*time.Second, Latency: spec.Healthy,
+			Groups: []spec.Group{{Name: "app", Replicas: 3, Release: from, Stateful: stateful}},
+			Events: []spec.Event{{Do: spec.Rollout, At: lease, To: to}},
+		}
+	}
+}
+
+// mishap describes and makes what happens to the leader at a given time.
+type mishap func(at time.Duration, leader spec.Release) (string, []spec.Event)
+
+func stalled(fault mishap, newLeads bool, standbys int) trial {
+	return func(from, to spec.Release) *spec.Scenario {
+		first, second := spec.Group{Name: "old", Release: from}, spec.Group{Name: "new", Release: to}
+		if newLeads {
+			first, second = second, first
+		}
+		lease := max(from.LeaseDuration, to.LeaseDuration)
+		first.Replicas, second.Replicas, second.Start = 1, standbys, first.Release.RetryPeriod
+		what, events := fault(lease+second.Start, first.Release)
+		return &spec.Scenario{
+			About:    fmt.Sprintf("Both releases run, and the %s one's leader %s.", first.Name, what),
+			Duration: 5 * lease, Latency: spec.Healthy, Groups: []spec.Group{first, second}, Events: events,
+		}
+	}
+}
+
+func cutOff(at time.Duration, _ spec.Release) (string, []spec.Event) {
+	return "is cut off", []spec.Event{{Do: spec.Partition, At: at, Who: spec.Leader}}
+}
+
+// crash slows the store too, which widens the races among the successors.
+func crash(at time.Duration, leader spec.Release) (string, []spec.Event) {
+	slow := (leader.RetryPeriod / 8).Round(time.Millisecond) + time.Millisecond
+	return "crashes while the store is slow", []spec.Event{
+		{Do: spec.Slow, At: at, Latency: spec.Latency{P50: slow, P99: 3 * slow}},
+		{Do: spec.Crash, At: at, Who: spec.Leader},
+	}
+}
+
+func restart(at time.Duration, _ spec.Release) (string, []spec.Event) {
+	return "restarts", []spec.Event{{Do: spec.Restart, At: at, Who: spec.Leader}}
+}
+
+func pause(at time.Duration, leader spec.Release) (string, []spec.Event) {
+	return "is paused past its lease", []spec.Event{{Do: spec.Pause, At: at, Who: spec.Leader, For: 2 * leader.LeaseDuration}}
+}
+
+func lateReplies(at time.Duration, leader spec.Release) (string, []spec.Event) {
+	late := (leader.RenewDeadline * 9 / 10).Round(time.Millisecond)
+	return "gets a late reply and is then cut off", []spec.Event{
+		{Do: spec.Slow, At: at, Who: spec.Leader, Side: spec.Replies, Latency: spec.Constant(late)},
+		{Do: spec.Partition, At: at + late + leader.RetryPeriod*11/10, Who: spec.Leader},
+	}
+}

@@ -1,0 +1,238 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leasehold/leasehold/internal/timing"
+	"github.com/leasehold/leasehold/sim/internal/engine"
+	"github.com/leasehold/leasehold/sim/internal/judge"
+	"github.com/leasehold/leasehold/sim/internal/spec"
+)
+
+const day = 24 * time.Hour
+
+// Profile is how a store answers.
+type Profile struct {
+	// P50 and P99 give a log-normal round trip, half of it each way. Without P99
+	// it is constant; without either it is that of a healthy store.
+	P50, P99 time.Duration
+	// Hangs and Errors are the shares of requests that are never answered, and that fail.
+	Hangs, Errors float64
+	// Every request is refused for Outage, once in OutageEvery.
+	Outage, OutageEvery time.Duration
+	// Every request takes SpellLatency longer for Spell, once in SpellEvery.
+	SpellLatency, Spell, SpellEvery time.Duration
+}
+
+// Experiment is one election under one profile.
+type Experiment struct {
+	// Release is IMPL:LOCKS[@15s/10s/2s].
+	Release string
+	// BasicVerbs allows only get, create and update.
+	BasicVerbs bool
+	// Tuned gives client-go ReleaseOnCancel, and a request timeout of half its
+	// RenewDeadline, at least 1s.
+	Tuned bool
+	// Candidates defaults to one.
+	Candidates int
+	Profile    Profile
+	// Duration is the time to simulate. It defaults to a day for Measure, and for
+	// ShortestLease to the time in which the budget allows ten losses.
+	Duration time.Duration
+	Seed     uint64
+}
+
+// Measurement is how an election fared.
+type Measurement struct {
+	// Release has the timings that were used.
+	Release       string  `json:"release"`
+	LeaseDuration Seconds `json:"leaseDuration"`
+	Simulated     Seconds `json:"simulated"`
+	Losses        int     `json:"losses"`
+	LossesPerDay  float64 `json:"lossesPerDay"`
+	// Led and Shared are the shares of time with at least one and at least two workers.
+	Led    float64 `json:"led"`
+	Shared float64 `json:"shared"`
+	// RequestsPerSecond is for all candidates together.
+	RequestsPerSecond float64 `json:"requestsPerSecond"`
+}
+
+// Measure runs the experiment.
+func (e Experiment) Measure(ctx context.Context) (Measurement, error) {
+	release, err := e.check()
+	if err != nil {
+		return Measurement{}, err
+	}
+	s := e.scenario(release, cmp.Or(e.Duration, day))
+	if err := s.Settle(); err != nil {
+		return Measurement{}, err
+	}
+	return measure(ctx, s, nil)
+}
+
+func measure(ctx context.Context, s *spec.Scenario, enough func(*judge.Report) bool) (Measurement, error) {
+	r, err := engine.Run(ctx, s, engine.Options{Enough: enough})
+	job, end, release := r.Jobs[0], float64(max(r.End, 1)), s.Groups[0].Release
+	return Measurement{
+		Release:       release.Impl() + ":" + spec.FormatLocks(release.Locks) + "@" + spec.FormatTimings(release.Timings),
+		LeaseDuration: Seconds(release.LeaseDuration), Simulated: Seconds(r.End),
+		Losses: job.Losses, LossesPerDay: float64(job.Losses) * float64(day) / end,
+		Led: float64(job.Led) / end, Shared: float64(job.Shared) / end,
+		RequestsPerSecond: float64(job.Requests) * float64(time.Second) / end,
+	}, err
+}
+
+func (e *Experiment) check() (spec.Release, error) {
+	p := &e.Profile
+	var err error
+	switch {
+	case e.Candidates < 0 || e.Candidates > spec.MaxCandidates:
+		err = fmt.Errorf("the number of candidates (%d) must be from 1 to %d", e.Candidates, spec.MaxCandidates)
+	case !(0 <= p.Hangs && p.Hangs <= 1 && 0 <= p.Errors && p.Errors <= 1):
+		err = fmt.Errorf("the shares of hangs (%v) and errors (%v) must be from 0 to 1", p.Hangs, p.Errors)
+	case min(e.Duration, p.P50, p.Outage, p.Spell, p.SpellLatency) < 0 || max(e.Duration, p.OutageEvery, p.SpellEvery, p.SpellLatency) > spec.MaxDuration:
+		err = fmt.Errorf("every duration must be from 0s to %s", spec.FormatDuration(spec.MaxDuration))
+	case p.Outage > 0 && p.OutageEvery <= p.Outage:
+		err = fmt.Errorf("an outage (%s) must be shorter than the time from one to the next (%s); raise that", p.Outage, p.OutageEvery)
+	case p.Spell > 0 && p.SpellEvery <= p.Spell:
+		err = fmt.Errorf("a spell (%s) must be shorter than the time from one to the next (%s); raise that", p.Spell, p.SpellEvery)
+	default:
+		err = p.latency().Check()
+	}
+	if err != nil {
+		return spec.Release{}, err
+	}
+	return spec.ParseRelease(e.Release)
+}
+
+func (p *Profile) latency() spec.Latency {
+	return cmp.Or(spec.Latency{P50: p.P50, P99: cmp.Or(p.P99, p.P50)}, spec.Healthy)
+}
+
+func (e *Experiment) scenario(release spec.Release, duration time.Duration) *spec.Scenario {
+	p, pods := &e.Profile, spec.Group{Name: "app", Replicas: cmp.Or(e.Candidates, 1), Release: release}
+	if e.Tuned {
+		pods.RequestTimeout, pods.ReleaseOnCancel = max(release.RenewDeadline/2, time.Second), true
+	}
+	s := &spec.Scenario{Duration: duration, Seed: e.Seed, Latency: p.latency(), Groups: []spec.Group{pods}}
+	add := func(wanted bool, event spec.Event) {
+		// A round interval would meet the renewals at the same phase every time.
+		event.Every += min(release.RetryPeriod, event.Every/50) * 618 / 1000
+		if event.At = event.Every / 2; wanted && event.At < duration {
+			s.Events = append(s.Events, event)
+		}
+	}
+	add(e.BasicVerbs, spec.Event{Do: spec.Deny, Verbs: spec.Patch | spec.Watch})
+	add(p.Hangs > 0, spec.Event{Do: spec.LoseRequests, Share: p.Hangs})
+	add(p.Errors > 0, spec.Event{Do: spec.Fail, Share: p.Errors})
+	add(p.Outage > 0, spec.Event{Do: spec.Fail, For: p.Outage, Every: p.OutageEvery})
+	add(p.Spell > 0, spec.Event{Do: spec.Slow, For: p.Spell, Every: p.SpellEvery, Latency: spec.Constant(p.SpellLatency)})
+	return s
+}
+
+// The bounds of ShortestLease, in seconds.
+const (
+	shortestLease = 2
+	usualLease    = 15
+	longestLease  = 960
+)
+
+// ShortestLease finds the least LeaseDuration, in whole seconds from 2s to 16m,
+// at which the election loses at most so many terms a day and is led at least 95%
+// of the time. The other two timings keep the defaults' proportions, with
+// RetryPeriod at most 2s. If found is false, the measurement is that at 16m.
+func (e Experiment) ShortestLease(ctx context.Context, lossesPerDay float64) (m Measurement, found bool, err error) {
+	release, err := e.check()
+	if err != nil {
+		return m, false, err
+	}
+	if !(lossesPerDay > 0 && lossesPerDay <= 1e5) {
+		return m, false, fmt.Errorf("the budget of losses a day (%v) must be above 0 and at most 100000; write 0.1 for one in ten days", lossesPerDay)
+	}
+	// The answer is above tooShort, and once found, at most enough.
+	tooShort, enough := shortestLease-1, 0
+	for lease := usualLease; lease > tooShort && lease <= longestLease; {
+		tried, meets, err := e.tryLease(ctx, release, time.Duration(lease)*time.Second, lossesPerDay)
+		if err != nil {
+			return m, false, err
+		}
+		if meets || !found {
+			m, found = tried, meets
+		}
+		if meets {
+			enough = lease
+		} else {
+			tooShort = lease
+		}
+		if lease *= 2; found {
+			lease = (tooShort + enough) / 2
+		}
+	}
+	return m, found, nil
+}
+
+func (e *Experiment) tryLease(ctx context.Context, release spec.Release, lease time.Duration, lossesPerDay float64) (Measurement, bool, error) {
+	const leastLed, mostPeriods = 0.95, 1_000_000
+	renew := (lease * 2 / 3).Truncate(100 * time.Millisecond)
+	release.Timings = timing.Timings{LeaseDuration: lease, RenewDeadline: renew, RetryPeriod: min(renew/5, timing.Default.RetryPeriod)}
+	tenLosses := time.Duration(min(10*float64(day)/lossesPerDay, float64(mostPeriods*release.RetryPeriod)))
+	s := e.scenario(release, cmp.Or(e.Duration, max(tenLosses, day)))
+	if err := s.CheckSize(); err != nil {
+		return Measurement{}, false, err
+	}
+	allowed := lossesPerDay * float64(s.Duration) / float64(day)
+	m, err := measure(ctx, s, func(r *judge.Report) bool { return float64(r.Jobs[0].Losses) > allowed })
+	return m, float64(m.Losses) <= allowed && m.Led >= leastLed, err
+}
+
+// Failover is the time from a leader's crash, with its host, to the next worker.
+type Failover struct {
+	P50 Seconds `json:"p50"`
+	P99 Seconds `json:"p99"`
+	// Crashes counts the trials that had a leader to crash, and Stuck those that
+	// had none again within twenty leases. The quantiles count these at that time.
+	Crashes int `json:"crashes"`
+	Stuck   int `json:"stuck"`
+}
+
+// Failover crashes the leader in 200 elections, of three candidates by default.
+// Outages and spells are left out.
+func (e Experiment) Failover(ctx context.Context) (Failover, error) {
+	const trials = 200
+	var f Failover
+	release, err := e.check()
+	if err != nil {
+		return f, err
+	}
+	e.Candidates, e.Profile.Outage, e.Profile.Spell = max(cmp.Or(e.Candidates, 3), 2), 0, 0
+	var times []time.Duration
+	for trial := range trials {
+		lease := release.LeaseDuration
+		crashAt := 3*lease + lease*time.Duration(trial)/trials
+		s := e.scenario(release, crashAt+20*lease)
+		s.Seed = e.Seed*trials + uint64(trial)
+		s.Events = append(s.Events, spec.Event{Do: spec.Crash, At: crashAt, Who: spec.Leader, For: s.Duration})
+		if err := s.CheckSize(); err != nil {
+			return f, err
+		}
+		replaced := func(r *judge.Report) bool { return r.Terms[len(r.Terms)-1].From > crashAt }
+		r, err := engine.Run(ctx, s, engine.Options{Enough: replaced})
+		if err != nil {
+			return f, err
+		}
+		if slices.ContainsFunc(r.Terms, func(t *judge.Term) bool { return t.To == crashAt }) {
+			if times = append(times, r.End-crashAt); !replaced(r) {
+				f.Stuck++
+			}
+		}
+	}
+	if f.Crashes = len(times); f.Crashes > 0 {
+		slices.Sort(times)
+		f.P50, f.P99 = Seconds(times[f.Crashes/2]), Seconds(times[f.Crashes*99/100])
+	}
+	return f, nil
+}
