@@ -36,6 +36,8 @@ type Config struct {
 	Drain time.Duration
 	// Step is the time between steps of work: 10ms if zero.
 	Step time.Duration
+	// CollectGarbage does so before each report of usage, which makes HeapBytes current.
+	CollectGarbage bool
 }
 
 // EventKind says which fields of an [Event] count.

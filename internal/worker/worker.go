@@ -37,7 +37,7 @@ func Main(campaign func(context.Context, *Worker) error) {
 		time.Sleep(w.Drain)
 		close(w.drained)
 	})
-	go reportUsage()
+	go w.reportUsage()
 	err := campaign(ctx, w)
 	stop()
 	if err != nil {
@@ -71,9 +71,12 @@ func (w *Worker) Work(token uint64, leading func() bool, wake <-chan struct{}) {
 	}
 }
 
-func reportUsage() {
+func (w *Worker) reportUsage() {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	for {
+		if w.CollectGarbage {
+			runtime.GC()
+		}
 		metrics.Read(heap)
 		emit(Event{Kind: Used, At: history.Now(), Usage: Usage{Goroutines: runtime.NumGoroutine(), HeapBytes: heap[0].Value.Uint64()}})
 		time.Sleep(time.Second)
