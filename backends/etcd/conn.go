@@ -56,16 +56,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
 	bump := entryFor(basis, w)
 	c.keepers.prolong(bump)
-	s, err := c.transact(ctx, writing, c.keys.heldBy(w.Claim), c.keys.unlessAlive(w.Claim, c.hold(bump)))
-	if err == nil {
-		c.full.Store(false)
-	} else if errors.Is(err, rpctypes.ErrNoSpace) && c.full.Swap(true) {
-		// A full etcd refuses even a put that it would skip. The first refusal
-		// is reported; after that a read does as well, while the alive key lasts.
-		if read, readErr := c.transact(ctx, reading, c.keys.heldBy(w.Claim)); readErr == nil && read.leaseOf(w.Claim) != 0 {
-			s, err = read, nil
-		}
-	}
+	s, err := c.confirm(ctx, bump)
 	if err == nil {
 		if seen := c.shadow.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
 			c.keepers.keep(bump, s.leaseOf(w.Claim))
@@ -79,6 +70,30 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 		c.keepers.stop(w.Holder)
 	}
 	return driver.Observation{}, err
+}
+
+// alarmReports is how many renewals in a row fail before the space alarm is
+// worked around, so that it gets logged. The first may be overtaken by a success
+// from before the alarm, and is then ignored as a straggler.
+const alarmReports = 2
+
+// confirm bumps the record unless the alive key vouches for the claim.
+func (c *conn) confirm(ctx context.Context, bump entry) (*snapshot, error) {
+	held, reported := c.keys.heldBy(bump.Claim), c.alarms.Load()
+	s, err := c.transact(ctx, writing, held, c.keys.unlessAlive(bump.Claim, c.hold(bump)))
+	switch {
+	case err == nil:
+		c.alarms.Store(0)
+	case !errors.Is(err, rpctypes.ErrNoSpace):
+	case reported < alarmReports:
+		c.alarms.CompareAndSwap(reported, reported+1)
+	default:
+		// A full etcd refuses even a put that it would skip, but it still reads.
+		if read, readErr := c.transact(ctx, reading, held); readErr == nil && read.leaseOf(bump.Claim) != 0 {
+			return read, nil
+		}
+	}
+	return s, err
 }
 
 func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/leasehold/leasehold/election/driver"
 )
@@ -17,6 +19,8 @@ const (
 	writing  access = "write"
 	watching access = "watch"
 )
+
+const renameAdvice = "give the lock a name that is not a prefix of other data"
 
 // needsLogin reports whether etcd refused a call, unapplied, for want of a current token.
 func needsLogin(err error) bool {
@@ -38,7 +42,10 @@ func (c *conn) explain(verb access, err error) error {
 		return &driver.ThrottledError{Err: err}
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		// Not a DeniedError: the write that raises the alarm is applied.
-		return fmt.Errorf("etcd is out of space and refuses writes, so nobody can acquire or release the lock; compact and defragment it, then run `etcdctl alarm disarm`: %w", err)
+		return fmt.Errorf("etcd is out of space and refuses writes, so a leader may carry on but nobody can acquire or release the lock; compact and defragment it, then run `etcdctl alarm disarm`: %w", err)
+	case status.Code(err) == codes.ResourceExhausted:
+		// etcd's own errors with this code are no longer gRPC statuses here.
+		return fmt.Errorf("etcd at %s: %w; if that is because of the data under %q, %s", c.client.endpoint, err, c.keys.sessions, renameAdvice)
 	}
 	return fmt.Errorf("etcd at %s: %w", c.client.endpoint, err)
 }

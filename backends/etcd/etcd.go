@@ -28,8 +28,9 @@ const maxName = 1024
 // the prefix name+"." and to read the prefix name+"/".
 //
 // The election decides when to retry and give up, so config's Context,
-// DialTimeout, AutoSyncInterval, RejectOldCluster and retry settings are not
-// used. The etcd client logs nothing unless Logger or LogConfig is set.
+// DialTimeout, AutoSyncInterval, RejectOldCluster, message sizes and retry
+// settings are not used. The etcd client logs nothing unless Logger or LogConfig
+// is set.
 func New(config clientv3.Config, name string) (driver.Lock, error) {
 	if name == "" {
 		return nil, errors.New(`etcd: the lock has no name; give it one that all its candidates share, such as "billing"`)
@@ -84,8 +85,8 @@ type store struct {
 	keys   keys
 	dials  atomic.Uint64
 	shadow shadow
-	// full is set from the first renewal that met the space alarm until one doesn't.
-	full atomic.Bool
+	// alarms counts the renewals, one after another, that met the space alarm.
+	alarms atomic.Int32
 }
 
 func (s *store) Name() string { return "etcd/" + s.keys.name }

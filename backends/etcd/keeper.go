@@ -70,8 +70,7 @@ func (ks *keepers) keep(r entry, lease int64) {
 		ks.byHolder[r.Holder] = k
 		ks.running.Go(func() { ks.run(ctx, k) })
 	}
-	if lease != 0 {
-		k.lease = lease
+	if k.lease = lease; lease != 0 {
 		return
 	}
 	select {

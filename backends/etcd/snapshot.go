@@ -30,8 +30,8 @@ func snapshotOf(k *keys, reply *pb.TxnResponse) (*snapshot, error) {
 	for _, response := range reply.Responses {
 		read := response.GetResponseRange()
 		if read.GetMore() {
-			return nil, fmt.Errorf("the prefix %q holds %d keys, and only %d can be searched for candidates of etcd's concurrency package; give the lock a name that is not a prefix of other data",
-				k.sessions, read.Count, maxSessions)
+			return nil, fmt.Errorf("the prefix %q holds %d keys, and only %d can be searched for candidates of etcd's concurrency package; %s",
+				k.sessions, read.Count, maxSessions, renameAdvice)
 		}
 		for _, kv := range read.GetKvs() {
 			s.set(string(kv.Key), kv)

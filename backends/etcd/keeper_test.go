@@ -1,0 +1,114 @@
+package etcd_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// outlast is longer than the alive key lives unattended.
+const outlast = 3 * time.Second
+
+func (s *site) untilNotAlive() {
+	s.Helper()
+	s.until("the alive key is gone", func() bool { return s.aliveLease() == 0 })
+}
+
+// recordRevision changes with every bump.
+func (s *site) recordRevision() int64 {
+	return s.do(clientv3.OpGet(s.name + ".record")).Get().Kvs[0].ModRevision
+}
+
+// untilSteady waits for a spell in which revision stands still while step is
+// called. A machine that stalls for two seconds may cost the key once or twice.
+func (s *site) untilSteady(revision func() int64, step func()) {
+	s.Helper()
+	last, since := revision(), time.Now()
+	s.until("no revision is added", func() bool {
+		step()
+		if now := revision(); now != last {
+			last, since = now, time.Now()
+		}
+		return time.Since(since) > outlast
+	})
+}
+
+func TestAliveLastsBetweenRareRenewalsUntilClose(t *testing.T) {
+	s := newSite(t)
+	conn := s.lock(shared.Config()).Stores()[0].Dial(false)
+	c := s.claim(conn)
+	c.last.Period = time.Hour
+	require.NoError(t, c.acquire(s.get(conn)))
+	assert.Zero(t, s.aliveLease(), "before the first renewal")
+
+	s.untilSteady(s.recordRevision, func() {
+		if s.aliveLease() == 0 {
+			c.settle()
+		}
+	})
+	conn.Close()
+	s.untilNotAlive()
+}
+
+func TestAliveGoesWhenRenewalsStop(t *testing.T) {
+	s := newSite(t)
+	c := s.acquired(s.dial()).settle()
+	s.untilNotAlive()
+	assert.Equal(t, c.last.Holder, s.get(c.conn).Holder)
+}
+
+func TestAliveGoesAfterAConflict(t *testing.T) {
+	s := newSite(t)
+	c := s.acquired(s.dial())
+	c.last.Period = time.Hour
+	c.settle()
+	s.do(clientv3.OpPut(s.name+".record", "garbage"))
+	require.ErrorIs(t, c.renew(), driver.ErrConflict)
+	s.untilNotAlive()
+}
+
+func TestAliveSurvivesChangesOfConnection(t *testing.T) {
+	s := newSite(t)
+	store := s.lock(shared.Config()).Stores()[0]
+	c := s.acquired(store.Dial(false)).settle()
+	defer func() { c.conn.Close() }()
+	switched := time.Now()
+	s.untilSteady(s.recordRevision, func() {
+		require.NoError(t, c.renew())
+		if c.seen.Alive && time.Since(switched) > time.Second {
+			c.conn.Close()
+			c.conn, switched = store.Dial(true), time.Now()
+		}
+	})
+}
+
+func TestAliveComesBackOnlyWithABump(t *testing.T) {
+	s := newSite(t)
+	c, standby := s.acquired(s.dial()), s.claim(s.dial())
+	require.NoError(t, c.renew())
+	before := c.seen
+	require.False(t, before.Alive)
+
+	// The key comes and goes without another renewal, and the standby misses it.
+	s.until("the key is restored", func() bool { return !sameRecord(before, s.get(c.conn)) })
+	assert.Equal(t, c.last.Seq, s.get(c.conn).Seq)
+	s.untilNotAlive()
+	require.ErrorIs(t, standby.acquire(before), driver.ErrConflict)
+}
+
+func sameRecord(a, b driver.Observation) bool { return a.Equal(&b.Record) }
+
+func TestTakeoverRemovesAlive(t *testing.T) {
+	s := newSite(t)
+	old := s.acquired(s.dial()).settle()
+	next := s.claim(s.dial())
+	s.until("the takeover succeeds", func() bool { return next.acquire(s.get(next.conn)) == nil })
+	assert.False(t, next.seen.Alive)
+	throughout(time.Second, func() { require.Zero(t, s.aliveLease()) })
+	require.ErrorIs(t, old.renew(), driver.ErrConflict)
+}

@@ -1,0 +1,95 @@
+package etcd_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/testenv"
+)
+
+// watch returns the sights of one stream, and is closed when that ends.
+func (s *site) watch(conn driver.Conn) <-chan driver.Observation {
+	ctx, cancel := context.WithCancel(s.ctx)
+	sights := make(chan driver.Observation, 100)
+	go func() {
+		defer close(sights)
+		_ = conn.(driver.Watcher).Watch(ctx, func(seen driver.Observation) { sights <- seen })
+	}()
+	s.Cleanup(func() {
+		cancel()
+		for range sights {
+		}
+	})
+	return sights
+}
+
+func TestWatchShowsWholeRevisionsOfItsOwnLock(t *testing.T) {
+	s := newSite(t)
+	sights := s.watch(s.dial())
+	previous := <-sights
+	require.Equal(t, driver.Absent, previous.State)
+
+	for _, suffix := range []string{".b", "/b"} {
+		other := s.named(s.name + suffix)
+		require.NoError(t, other.acquired(other.dial()).settle().release())
+	}
+	require.NoError(t, s.acquired(s.dial()).settle().release())
+
+	vouched := false
+	for seen := range sights {
+		require.Greater(t, seen.Revision, previous.Revision)
+		require.NotEqual(t, driver.Absent, seen.State, "a sight for another lock's change")
+		if seen.Alive && !previous.Alive {
+			vouched = true
+			require.False(t, seen.Equal(&previous.Record), "alive appeared without a bump")
+		}
+		if previous = seen; seen.State == driver.Released {
+			break
+		}
+	}
+	assert.True(t, vouched)
+	assert.Equal(t, driver.Released, previous.State)
+	assert.False(t, previous.Alive, "half of the release")
+}
+
+// lagging makes a watch as far behind as one that its client has stopped reading.
+type lagging struct{ grpc.ClientStream }
+
+func (l lagging) SendMsg(message any) error {
+	message.(*pb.WatchRequest).GetCreateRequest().StartRevision = 1
+	return l.ClientStream.SendMsg(message)
+}
+
+func TestCompactionEndsALaggingWatchInTheOrdinaryWay(t *testing.T) {
+	s := ownSite(t, testenv.EtcdOptions{})
+	require.NoError(t, s.acquired(s.dial()).release())
+	_, err := s.admin.Compact(s.ctx, s.revision())
+	require.NoError(t, err)
+
+	config := s.cluster.Config()
+	config.DialOptions = []grpc.DialOption{grpc.WithChainStreamInterceptor(
+		func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+			stream, err := open(ctx, desc, cc, method, options...)
+			return lagging{stream}, err
+		})}
+	require.NoError(t, s.dialWith(config).(driver.Watcher).Watch(s.ctx, func(driver.Observation) {}))
+	assert.Equal(t, driver.Released, (<-s.watch(s.dial())).State)
+}
+
+func TestMemberWithoutQuorumEndsWatchesAndServesNoRead(t *testing.T) {
+	s := ownSite(t, testenv.EtcdOptions{Members: 2})
+	conn := s.dialWith(s.cluster.Config(s.cluster.Members[0].Addr))
+	s.do(clientv3.OpPut(s.name+".record", ""))
+	err := conn.(driver.Watcher).Watch(s.ctx, func(driver.Observation) { s.cluster.Members[1].Kill() })
+	require.ErrorIs(t, err, rpctypes.ErrNoLeader)
+	_, err = conn.Get(s.ctx)
+	require.ErrorIs(t, err, rpctypes.ErrNoLeader)
+}
