@@ -23,9 +23,9 @@ type chunk struct {
 func delayedCopy(ctx context.Context, src io.Reader, delay func() time.Duration, deliver func([]byte) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	wire := make(chan chunk, 1024)
+	wire := make(chan chunk, 256)
 	go func() {
-		buffer := make([]byte, 16<<10)
+		buffer := make([]byte, 8<<10)
 		for {
 			n, err := src.Read(buffer)
 			select {

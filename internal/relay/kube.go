@@ -51,6 +51,11 @@ type Fault struct {
 	Delay time.Duration
 	// ReplyDelay holds back the reply, and each event of a watch. It may be Forever.
 	ReplyDelay time.Duration
+	// EventDelay, if set, is asked in ReplyDelay's stead for each piece of the server's
+	// reply, so that an open watch feels a slow spell that starts later.
+	EventDelay func() time.Duration
+	// Answered, if set, is called once a whole reply, the relay's own included, has been delivered.
+	Answered func(status int)
 	// Hang neither passes the request on nor answers it.
 	Hang bool
 	// Status, if set, is answered in the server's stead, with RetryAfter in whole seconds if that is set.
@@ -58,6 +63,19 @@ type Fault struct {
 	RetryAfter time.Duration
 	// DropReply lets the server apply the request, and then breaks off the reply.
 	DropReply bool
+}
+
+func (f Fault) replyDelay() time.Duration {
+	if f.EventDelay != nil {
+		return f.EventDelay()
+	}
+	return f.ReplyDelay
+}
+
+func (f Fault) answered(status int) {
+	if f.Answered != nil {
+		f.Answered(status)
+	}
 }
 
 // NewKube starts a relay to the server that config names. It does not use
@@ -136,6 +154,7 @@ func (r *Kube) serve(w http.ResponseWriter, in *http.Request) {
 	if fault.Status != 0 {
 		abortIf(!sleep(in.Context(), fault.ReplyDelay))
 		refuse(w, fault)
+		fault.answered(fault.Status)
 		return
 	}
 
@@ -158,13 +177,14 @@ func (r *Kube) serve(w http.ResponseWriter, in *http.Request) {
 	if request.Verb == "watch" {
 		body = &headerFirst{Reader: body}
 	}
-	err = delayedCopy(in.Context(), body, func() time.Duration { return fault.ReplyDelay }, func(data []byte) error {
+	err = delayedCopy(in.Context(), body, fault.replyDelay, func(data []byte) error {
 		if _, err := w.Write(data); err != nil {
 			return err
 		}
 		return http.NewResponseController(w).Flush()
 	})
 	abortIf(err != nil)
+	fault.answered(reply.StatusCode)
 }
 
 func (r *Kube) decide(request Request) Fault {

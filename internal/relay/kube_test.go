@@ -132,3 +132,17 @@ func TestQuietWatchOpens(t *testing.T) {
 	defer response.Body.Close()
 	assert.Equal(t, map[string]int{"watch": 1}, p.Counts())
 }
+
+func TestEventDelayReplacesReplyDelay(t *testing.T) {
+	answered := make(chan int, 1)
+	p := newProxied(t, relay.Fault{
+		ReplyDelay: relay.Forever,
+		EventDelay: func() time.Duration { return moment },
+		Answered:   func(status int) { answered <- status },
+	})
+	sent := time.Now()
+	_, _, err := p.put(t.Context())
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, time.Since(sent), moment)
+	assert.Equal(t, http.StatusOK, <-answered)
+}
