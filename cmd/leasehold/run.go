@@ -1,0 +1,123 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/leasehold/leasehold/backends/multi"
+	"github.com/leasehold/leasehold/election"
+	"github.com/leasehold/leasehold/internal/connect"
+	"github.com/leasehold/leasehold/internal/supervise"
+)
+
+type runFlags struct {
+	locks   connect.Flags
+	config  election.Config
+	listen  string
+	restart bool
+	timeout time.Duration
+}
+
+func newRun(logging *logFlags) *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run --lock LOCK... [flags] [-- COMMAND ARG...]",
+		Short: "Run a command only while leading, or be a sidecar",
+		Long: `Run waits for the lock, and runs COMMAND while it leads, with LEASEHOLD_TOKEN and
+LEASEHOLD_IDENTITY in its environment. It passes signals on, and keeps the lock until
+all of the command's processes are gone. If the lock is lost they get SIGTERM, and
+SIGKILL half a stop margin later.
+
+Without a command it is a sidecar: it campaigns until it is stopped, and --listen
+tells the application whether it leads.
+
+The exit status is the command's, or 75 if leadership was lost, 124 if --timeout ran
+out, and 125 for any other failure.`,
+		Example: `  # One replica at a time does the billing.
+  leasehold run --lock lease/shop/billing -- ./billing --verbose
+
+  # Skip tonight's report if another host is still at it.
+  leasehold run --lock etcd/report --endpoints https://etcd-0:2379 --timeout 30s -- ./report.sh
+
+  # Hold both locks while moving from a ConfigMap to a Lease.
+  leasehold run -n shop --lock configmap/billing --lock lease/billing -- ./billing
+
+  # A sidecar: GET /leader answers 200 or 503.
+  leasehold run --lock lease/billing --listen :4040`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch dash := cmd.ArgsLenAtDash(); {
+			case dash != 0 && len(args) > 0:
+				return errors.New("there is an argument that belongs to no flag; put -- before the command, and --lock before each lock")
+			case dash == 0 && len(args) == 0:
+				return errors.New("there is no command after --; add one, or leave -- out to be a sidecar")
+			}
+			return nil
+		},
+		RunE: func(_ *cobra.Command, args []string) error { return f.run(args, logging.logger) },
+	}
+	bindLocks(cmd, &f.locks)
+	flags := cmd.Flags()
+	flags.StringVar(&f.config.Identity, "identity", "", "the `NAME` that people see for this candidate (default the host name)")
+	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /leader, /status and /metrics on this `ADDRESS`, such as :4040")
+	flags.BoolVar(&f.restart, "restart", false, "after a loss, campaign again instead of exiting 75")
+	flags.Var(duration{&f.timeout}, "timeout", "exit 124 after waiting this long for the lock (default no limit)")
+	f.config.BindFlags(flags)
+	return cmd
+}
+
+func (f *runFlags) run(args []string, logger hclog.Logger) error {
+	if err := supervise.ActAsInit(); err != nil {
+		return err
+	}
+	// A log that nobody reads any more is no reason to die.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	f.config.Logger = logger
+	config, err := f.config.Resolve()
+	if err != nil {
+		return err
+	}
+	c := &candidate{config: config, timeout: f.timeout, restart: f.restart || len(args) == 0}
+	if len(args) > 0 {
+		if c.command, err = supervise.Find(args); err != nil {
+			return err
+		}
+	}
+	lock, err := f.lock()
+	if err != nil {
+		return err
+	}
+	if c.elector, err = election.New(lock, config); err != nil {
+		return err
+	}
+	if f.listen != "" {
+		if err := serve(f.listen, c.elector, logger); err != nil {
+			return fmt.Errorf("--listen %q: %w; give a free address such as :4040 or 127.0.0.1:4040", f.listen, err)
+		}
+	} else if c.command == nil {
+		logger.Warn("there is no command and no --listen, so this holds the lock and does nothing else")
+	}
+	return c.campaign()
+}
+
+func (f *runFlags) lock() (election.Lock, error) {
+	members, err := f.locks.Members()
+	if err != nil {
+		return nil, err
+	}
+	if len(members) == 1 {
+		return members[0], nil
+	}
+	locks := make([]election.Lock, len(members))
+	for i, member := range members {
+		locks[i] = member
+	}
+	return multi.New(locks...)
+}

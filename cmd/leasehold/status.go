@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasehold/leasehold/internal/printable"
+	"github.com/leasehold/leasehold/internal/survey"
+)
+
+type statusFlags struct {
+	readFlags
+	watch bool
+}
+
+func newStatus() *cobra.Command {
+	var f statusFlags
+	cmd := &cobra.Command{
+		Use:   "status --lock LOCK... [flags]",
+		Short: "Show who holds a lock, and whether it renews",
+		Long: `Status shows each lock's holder, token, age and transitions, for client-go's records
+too. It watches until the holder renews, or --observe has passed. It only reads.
+
+The exit status is 0, or 1 if a store can't be read, and 2 for bad input.`,
+		Example: `  leasehold status --lock lease/kube-system/kube-scheduler
+  leasehold status -n shop --lock configmap/billing --lock lease/billing --watch
+  leasehold status --lock etcd/billing --endpoints https://etcd-0:2379 -o json`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return f.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	f.bind(cmd, 3*time.Second)
+	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, "go on, and print again at each change of holder or of its renewing")
+	return cmd
+}
+
+func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
+	members, err := f.members()
+	if err != nil {
+		return err
+	}
+	readers := make([]*survey.Reader, len(members))
+	var reaching sync.WaitGroup
+	for i, member := range members {
+		reaching.Go(func() { readers[i] = survey.Reach(ctx, member, f.timeout) })
+	}
+	reaching.Wait()
+	defer func() {
+		for _, reader := range readers {
+			reader.Close()
+		}
+	}()
+
+	reachable := slices.ContainsFunc(readers, func(r *survey.Reader) bool { return r.Err == nil })
+	if f.watch && reachable {
+		return f.follow(ctx, readers, out)
+	}
+	observed := survey.Observe(ctx, readers, f.observe)
+	table := newStatusTable(survey.Sights(readers), observed)
+	if f.output == "json" {
+		err = writeJSON(out, table)
+	} else if reachable {
+		err = table.write(out, fmt.Sprintf("Watched for renewals for %s.", observed.Round(time.Millisecond)))
+	}
+	for _, reader := range readers {
+		if reader.Err != nil && err == nil {
+			fmt.Fprintf(errOut, "leasehold: can't read %s: %s\n", reader.Lock, printable.Text(reader.Err.Error()))
+		}
+	}
+	if err == nil && slices.ContainsFunc(readers, func(r *survey.Reader) bool { return r.Err != nil }) {
+		return exit(exitFault)
+	}
+	return err
+}
+
+func (f *statusFlags) follow(ctx context.Context, readers []*survey.Reader, out io.Writer) (err error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	began := time.Now()
+	var shown statusTable
+	survey.Follow(ctx, readers, func(sights []survey.Sight) bool {
+		table := newStatusTable(sights, time.Since(began))
+		if slices.EqualFunc(table.Members, shown.Members, sameNews) {
+			return true
+		}
+		if shown = table; f.output == "json" {
+			err = writeJSON(out, table)
+		} else {
+			err = table.write(out, table.errors()+"As of "+table.Time.Format(time.TimeOnly)+".\n")
+		}
+		return err == nil
+	})
+	return err
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	humanize "k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/printable"
+	"github.com/leasehold/leasehold/internal/survey"
+)
+
+type statusTable struct {
+	Time            time.Time   `json:"time"`
+	ObservedSeconds float64     `json:"observedSeconds"`
+	Members         []statusRow `json:"members"`
+}
+
+type statusRow struct {
+	Lock            string       `json:"lock"`
+	State           string       `json:"state"`
+	Holder          string       `json:"holder,omitempty"`
+	Claim           string       `json:"claim,omitempty"`
+	Token           uint64       `json:"token,omitempty"`
+	Acquired        time.Time    `json:"acquired,omitzero"`
+	DurationSeconds float64      `json:"durationSeconds,omitempty"`
+	Transitions     int64        `json:"transitions"`
+	Renewing        bool         `json:"renewing"`
+	Pulse           survey.Pulse `json:"pulse,omitempty"`
+	Error           string       `json:"error,omitempty"`
+}
+
+const unknownState = "unknown"
+
+func newStatusTable(sights []survey.Sight, observed time.Duration) statusTable {
+	table := statusTable{Time: time.Now(), ObservedSeconds: observed.Round(time.Millisecond).Seconds()}
+	for _, s := range sights {
+		row := statusRow{Lock: s.Lock, State: s.State.String(), Transitions: s.Transitions, Pulse: s.Pulse(table.Time)}
+		row.Renewing = row.Pulse == survey.Renewing
+		if s.State == driver.Held {
+			row.Holder, row.Claim, row.DurationSeconds = s.Identity(), s.ClaimID(), s.Duration.Seconds()
+			if year := s.Acquired.UTC().Year(); 0 < year && year <= 9999 { // JSON has no others.
+				row.Acquired = s.Acquired.UTC()
+			}
+		}
+		// Beside another library's holder, the stored token is an earlier term's.
+		if s.State != driver.Held || s.Native {
+			row.Token = s.Token
+		}
+		if s.Err != nil {
+			row.State, row.Error = unknownState, s.Err.Error()
+		}
+		table.Members = append(table.Members, row)
+	}
+	return table
+}
+
+// sameNews ignores the wording of errors, which changes from try to try.
+func sameNews(a, b statusRow) bool {
+	a.Error, b.Error = "", ""
+	return a == b
+}
+
+var pulseTexts = map[survey.Pulse]string{survey.Renewing: "yes", survey.Unseen: "not seen", survey.Stale: "no, stale", survey.NoHolder: "-"}
+
+func (t statusTable) write(out io.Writer, footer string) error {
+	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(columns, "LOCK\tSTATE\tHOLDER\tTOKEN\tAGE\tTRANSITIONS\tRENEWING")
+	for _, row := range t.Members {
+		token, age, transitions := "-", "-", "-"
+		if row.Token != 0 {
+			token = strconv.FormatUint(row.Token, 10)
+		}
+		if !row.Acquired.IsZero() {
+			age = humanize.HumanDuration(max(t.Time.Sub(row.Acquired), 0))
+		}
+		if row.State != unknownState && row.State != driver.Absent.String() {
+			transitions = strconv.FormatInt(row.Transitions, 10)
+		}
+		fmt.Fprintln(columns, strings.Join([]string{
+			printable.Text(row.Lock), row.State, cmp.Or(printable.Text(row.Holder), "-"), token, age, transitions, pulseTexts[row.Pulse],
+		}, "\t"))
+	}
+	fmt.Fprintln(columns, footer)
+	return columns.Flush()
+}
+
+func (t statusTable) errors() string {
+	var lines strings.Builder
+	for _, row := range t.Members {
+		if row.Error != "" {
+			fmt.Fprintf(&lines, "Can't read %s: %s\n", row.Lock, printable.Text(row.Error))
+		}
+	}
+	return lines.String()
+}

@@ -1,0 +1,127 @@
+// Package connect turns the command's flags into locks, without contacting a store.
+package connect
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/pflag"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/leasehold/leasehold/backends/etcd"
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/lockspec"
+)
+
+// maxLocks is far above the two that a migration takes.
+const maxLocks = 16
+
+// Flags say which locks to use and how to reach their stores.
+type Flags struct {
+	locks []string
+	kube  kubeFlags
+	etcd  etcdFlags
+}
+
+// Bind adds --lock and the connection flags of kubectl and etcdctl.
+func (f *Flags) Bind(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.locks, "lock", nil, "the `LOCK`: "+lockspec.Syntax+"; repeat it to hold several")
+	f.kube.bind(flags)
+	f.etcd.bind(flags)
+}
+
+// Member is one store of a lock.
+type Member struct {
+	driver.Store
+	// Spec always has the namespace, if its kind has one.
+	Spec lockspec.Lock
+	// Either Cluster or Etcd is set.
+	Cluster *Cluster
+	Etcd    *clientv3.Config
+}
+
+// Stores makes the member a lock.
+func (m Member) Stores() []driver.Store { return []driver.Store{m.Store} }
+
+// Endpoints is how many dials it takes to have tried each of the store's addresses.
+func (m Member) Endpoints() int {
+	if m.Etcd != nil {
+		return len(m.Etcd.Endpoints)
+	}
+	return 1
+}
+
+// At narrows an etcd member to one of its endpoints.
+func (m Member) At(endpoint string) Member {
+	config := *m.Etcd
+	config.Endpoints = []string{endpoint}
+	narrowed, _ := openEtcd(config, m.Spec) // It has passed with the others.
+	return narrowed
+}
+
+// Members checks the flags and the files that they name, and returns the locks in order.
+func (f *Flags) Members() ([]Member, error) {
+	members, err := f.members()
+	if err != nil {
+		return nil, errors.New(hideLogins(err.Error()))
+	}
+	return members, nil
+}
+
+func (f *Flags) members() ([]Member, error) {
+	if len(f.locks) == 0 {
+		return nil, errors.New("no lock was given; add --lock with " + lockspec.Syntax)
+	}
+	if len(f.locks) > maxLocks {
+		return nil, fmt.Errorf("--lock was given %d times but may be given at most %d times", len(f.locks), maxLocks)
+	}
+	specs := make([]lockspec.Lock, len(f.locks))
+	for i, text := range f.locks {
+		var err error
+		if specs[i], err = lockspec.Parse(text); err != nil {
+			return nil, err
+		}
+	}
+	var members []Member
+	for _, spec := range specs {
+		member, err := f.open(spec)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(members, func(m Member) bool { return m.Spec == member.Spec }) {
+			return nil, fmt.Errorf("--lock %s was given twice; give each lock once", member.Spec)
+		}
+		members = append(members, member)
+	}
+	return members, nil
+}
+
+func (f *Flags) open(spec lockspec.Lock) (Member, error) {
+	if spec.Kind != lockspec.Etcd {
+		cluster, err := f.kube.cluster()
+		if err != nil {
+			return Member{}, err
+		}
+		return cluster.Open(spec)
+	}
+	config, err := f.etcd.config()
+	if err != nil {
+		return Member{}, err
+	}
+	return openEtcd(config, spec)
+}
+
+func openEtcd(config clientv3.Config, spec lockspec.Lock) (Member, error) {
+	lock, err := etcd.New(config, spec.Name)
+	if err != nil {
+		return Member{}, err
+	}
+	return Member{Store: lock.Stores()[0], Spec: spec, Etcd: &config}, nil
+}
+
+var login = regexp.MustCompile(`(\w+://)?[^\s"]*:[^\s"]*@`)
+
+// hideLogins blanks the user and password in any URL.
+func hideLogins(text string) string { return login.ReplaceAllString(text, "${1}***@") }

@@ -1,0 +1,85 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leasehold/leasehold/internal/kube"
+	"github.com/leasehold/leasehold/internal/kuberecord"
+)
+
+var verbs = []string{"get", "create", "update", "patch", "watch"}
+
+func (e *exam) apiGroup() string {
+	if e.kind() == kuberecord.Lease {
+		return "coordination.k8s.io"
+	}
+	return ""
+}
+
+// deniedVerbs asks the authorizer about each request as a candidate would send it.
+func (e *exam) deniedVerbs(ctx context.Context) (denied []string, err error) {
+	type review struct {
+		Status struct{ Allowed bool }
+		err    error
+	}
+	reviews := each(verbs, func(verb string) review {
+		attributes := map[string]string{"verb": verb, "group": e.apiGroup(), "resource": kube.Resource(e.kind()), "namespace": e.Spec.Namespace}
+		if verb != "create" { // Its URL has no name.
+			attributes["name"] = e.Spec.Name
+		}
+		reply, err := ask[review](ctx, e, e.Cluster, kube.Request{Path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"},
+			map[string]map[string]map[string]string{"spec": {"resourceAttributes": attributes}})
+		reply.err = err
+		return reply
+	})
+	for i, review := range reviews {
+		err = cmp.Or(err, review.err)
+		// For get, the read that was really refused counts too.
+		if review.err == nil && !review.Status.Allowed || verbs[i] == "get" && e.reader.Err != nil {
+			denied = append(denied, verbs[i])
+		}
+	}
+	return denied, err
+}
+
+func (e *exam) checkVerbs(user string, denied []string, err error) {
+	const check = "permissions"
+	if err != nil {
+		e.find(Advice, check, "could not ask for every verb: "+errorText(err), "try kubectl auth can-i with each of "+strings.Join(verbs, ", "))
+	} else if denied == nil {
+		e.pass(check, "may %s", strings.Join(verbs, ", "))
+	}
+	if denied == nil {
+		return
+	}
+	fix := "apply the manifest below"
+	if user == "" {
+		fix += ", and bind its Role to the candidate's account"
+	}
+	for _, verb := range denied {
+		level, cost := e.costOfLacking(verb)
+		e.find(level, check, fmt.Sprintf("may not %s %s in namespace %s, so %s", verb, kube.Resource(e.kind()), e.Spec.Namespace, cost), fix)
+	}
+	e.findings[len(e.findings)-1].Manifest = e.manifest(user)
+}
+
+func (e *exam) costOfLacking(verb string) (Level, string) {
+	switch {
+	case verb == "watch":
+		return Advice, "a handover takes up to " + e.Timings.RetryPeriod.String()
+	case verb == "patch":
+		return Advice, fmt.Sprintf("a term is lost if every request takes over %s", e.Timings.Window()/2)
+	case verb == "create" && e.reader.Origin != "":
+		return Advice, "nobody can lead if the lock is ever deleted"
+	default:
+		return Fault, "this candidate can't lead"
+	}
+}
+
+func namedVerbs() []string {
+	return slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return verb == "create" })
+}
