@@ -117,10 +117,14 @@ func (c *contest) disturbNetwork(ctx context.Context, s *seat, f fault) {
 	case delay:
 		each(func(r *relay.TCP) { r.Delay(f.lag/2, f.lag/2) })
 	case lateReplies:
-		// A term that counted from the reply would outlive the lease here.
-		each(func(r *relay.TCP) { r.Delay(0, f.lag) })
-		sleep(ctx, f.lag+timings.RetryPeriod)
-		each((*relay.TCP).Cut)
+		// One renewal gets through, and its reply comes only just in time. A term
+		// that counted from the reply would outlive the lease.
+		lag := timings.RenewDeadline * 19 / 20
+		each(func(r *relay.TCP) { r.Delay(0, lag) })
+		sleep(ctx, timings.RetryPeriod)
+		each(func(r *relay.TCP) { r.Delay(lease, lag) })
+		sleep(ctx, lag)
+		each(func(r *relay.TCP) { r.Cut(); r.Delay(0, 0) })
 		rest = lease
 	case cutEndpoint:
 		s.relays[f.endpoint].Cut()

@@ -77,7 +77,7 @@ type fault struct {
 	target int
 	// after counts from the start of the round.
 	after, lasts time.Duration
-	// endpoint is the etcd member that cutEndpoint hides; lag is for delay and lateReplies.
+	// endpoint is the etcd member that cutEndpoint hides; lag is the round trip under delay.
 	endpoint int
 	lag      time.Duration
 }
@@ -111,7 +111,7 @@ func newSchedule(seed uint64) *schedule {
 
 // round draws faults that overlap in time.
 func (s *schedule) round() []fault {
-	faults := make([]fault, 6+s.random.IntN(15))
+	faults := make([]fault, 8+s.random.IntN(15))
 	for i := range faults {
 		faults[i] = s.fault()
 	}

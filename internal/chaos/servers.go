@@ -98,6 +98,10 @@ func disturb(ctx context.Context, target server, f fault) error {
 		target.Kill()
 	}
 	sleep(ctx, f.lasts)
+	if target.Start() == nil {
+		return nil
+	}
+	// The API server gives up if etcd is away for much of its start, and counts on a supervisor.
 	return target.Start()
 }
 
@@ -107,7 +111,7 @@ const promptly = lease / 3
 
 // probe writes through each server.
 func (s *servers) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, promptly)
+	ctx, cancel := context.WithTimeout(ctx, recoveryBound)
 	defer cancel()
 	for _, member := range s.etcd.Members {
 		// A client that is kept would still be backing off from a restarted member.
@@ -122,10 +126,7 @@ func (s *servers) probe(ctx context.Context) error {
 		}
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{"probe":"%d"}}}`, history.Now())
-	if err := s.kube.Do(http.MethodPatch, "/api/v1/namespaces/"+s.namespace, json.RawMessage(patch), nil); err != nil {
-		return err
-	}
-	return ctx.Err()
+	return s.kube.Do(http.MethodPatch, "/api/v1/namespaces/"+s.namespace, json.RawMessage(patch), nil)
 }
 
 // watchHeal probes the servers until recovered says so, or until they have been
@@ -134,10 +135,17 @@ func (s *servers) watchHeal(ctx context.Context, recovered func(heal) bool) (hea
 	var h heal
 	well := false
 	for giveUp := history.Now() + patience; ctx.Err() == nil; sleep(ctx, lease/6) {
+		asked := history.Now()
 		err := s.probe(ctx)
 		now := history.Now()
-		if err == nil && !well {
-			h = heal{at: cmp.Or(h.at, now), steady: now}
+		if err == nil {
+			h.at = cmp.Or(h.at, now)
+			if now > asked+promptly {
+				err = fmt.Errorf("they took %s to answer", now-asked)
+			}
+		}
+		if err != nil || !well {
+			h.steady = now
 		}
 		well = err == nil
 		switch {
