@@ -1,0 +1,116 @@
+package kube_test
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/leasehold/leasehold/internal/kuberecord"
+	"github.com/leasehold/leasehold/internal/relay"
+)
+
+// rotateToken leads with the token in file until the server stops accepting that token.
+func rotateToken(t *testing.T, format string, configure func(config *rest.Config, file string)) {
+	t.Parallel()
+	proxy, file := kubeRelay(t), filepath.Join(t.TempDir(), "token")
+	store := func(token string) { require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, format, token), 0o600)) }
+	config := proxy.Config(full.Config())
+	old := config.BearerToken
+	store(old)
+	configure(config, file)
+	c := campaign(t, newPlace(t, kuberecord.Lease).lock(config), "a", steady)
+	term := c.awaitTerm()
+
+	next, err := minimal.NewToken()
+	require.NoError(t, err)
+	store(next)
+	var accepted atomic.Int64
+	proxy.SetHook(func(r relay.Request) relay.Fault {
+		if r.Header.Get("Authorization") == "Bearer "+old {
+			return relay.Fault{Status: http.StatusUnauthorized}
+		}
+		accepted.Add(1)
+		return relay.Fault{}
+	})
+	c.keeps(term, 5)
+	assert.NotZero(t, accepted.Load())
+}
+
+func TestTokenFileRotates(t *testing.T) {
+	rotateToken(t, "%s\n", func(config *rest.Config, file string) { config.BearerTokenFile = file })
+}
+
+func plugin(command string, args ...string) *clientcmdapi.ExecConfig {
+	return &clientcmdapi.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1", Command: command, Args: args, InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+	}
+}
+
+func TestExecPluginRotates(t *testing.T) {
+	const credential = `{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`
+	rotateToken(t, credential, func(config *rest.Config, file string) {
+		config.BearerToken, config.ExecProvider = "", plugin("cat", file)
+	})
+}
+
+func TestCallEndsWhileAnExecPluginHangs(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	config := full.Config()
+	config.BearerToken, config.ExecProvider = "", plugin("sh", "-c", `while [ -d "$0" ]; do sleep 0.1; done`, dir)
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err := newPlace(t, kuberecord.Lease).dial(config).Get(ctx)
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestClientCertificateRotates(t *testing.T) {
+	t.Parallel()
+	config, err := full.CertConfig()
+	require.NoError(t, err)
+	next, err := full.CertConfig()
+	require.NoError(t, err)
+	expiry := time.Now().Add(10 * time.Second)
+	expireAt(t, config, expiry)
+	c := campaign(t, newPlace(t, kuberecord.Lease).lock(config), "a", steady)
+	term := c.awaitTerm()
+
+	require.NoError(t, os.Rename(next.CertFile, config.CertFile))
+	require.NoError(t, os.Rename(next.KeyFile, config.KeyFile))
+	time.Sleep(time.Until(expiry.Add(time.Second)))
+	c.keeps(term, 5)
+	assert.Contains(t, c.logged(), "401", "the server checks the certificate at each request")
+}
+
+// expireAt gives config a certificate that runs out at expiry.
+func expireAt(t *testing.T, config *rest.Config, expiry time.Time) {
+	read := func(file string) []byte {
+		content, err := os.ReadFile(file)
+		require.NoError(t, err)
+		block, _ := pem.Decode(content)
+		return block.Bytes
+	}
+	authority, err := x509.ParseCertificate(read(server.CA.File))
+	require.NoError(t, err)
+	authorityKey, err := x509.ParseECPrivateKey(read(filepath.Join(filepath.Dir(server.CA.File), "key.pem")))
+	require.NoError(t, err)
+	certificate, err := x509.ParseCertificate(read(config.CertFile))
+	require.NoError(t, err)
+	certificate.NotAfter = expiry
+	der, err := x509.CreateCertificate(rand.Reader, certificate, authority, certificate.PublicKey, authorityKey)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(config.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
+}
