@@ -1,0 +1,122 @@
+package main
+
+import (
+	"encoding/xml"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold/leasehold/bench/internal/measure"
+	"github.com/leasehold/leasehold/bench/internal/report"
+)
+
+const tiny = "-timings 2s/1400ms/200ms -profile healthy -profile p50=10ms,p99=50ms,hang=1%,fail=1% -profile p50=100ms,for=500ms,every=1s " +
+	"-duration 1s -sweep 100ms -elections 1 -trials 1 -candidates 3 -handovers 2 -locks 2 -simulated 1m " +
+	"-contenders lease/leasehold,lease/client-go-tuned,etcd"
+
+// runTiny returns what a later run with -keep would read.
+func runTiny(t *testing.T, flags string) (results *report.Results, dir, printed string) {
+	t.Helper()
+	dir = t.TempDir()
+	o, err := parseOptions(append(strings.Fields(tiny+" "+flags), "-out", dir), io.Discard)
+	require.NoError(t, err)
+	var stdout strings.Builder
+	require.NoError(t, run(t.Context(), o, nil, &stdout, io.Discard))
+	o.keep = true
+	results, err = o.earlierResults()
+	require.NoError(t, err)
+	assert.Equal(t, stdout.String(), results.Markdown(), "results.json lacks something that the tables show")
+	assert.NotRegexp(t, `NaN|Inf|%!`, stdout.String())
+	return results, dir, stdout.String()
+}
+
+func assertPlot(t *testing.T, dir, printed, name string) {
+	t.Helper()
+	assert.Contains(t, printed, "(img/"+name+")")
+	svg, err := os.ReadFile(filepath.Join(dir, "img", name))
+	require.NoError(t, err)
+	var root struct{ XMLName xml.Name }
+	require.NoError(t, xml.Unmarshal(svg, &root))
+	assert.Equal(t, "svg", root.XMLName.Local)
+}
+
+func TestUnderLatency(t *testing.T) {
+	t.Parallel()
+	results, dir, printed := runTiny(t, "-sections latency,sweep -contenders lease/leasehold,lease/client-go-tuned,etcd,multi")
+	assert.Len(t, results.Latency.Figures, 3*8)
+	for _, cell := range results.Latency.Figures {
+		assert.Positive(t, cell.Watched, cell.Contender)
+	}
+	answered := map[measure.Backend]bool{}
+	for _, cell := range results.Sweep.Figures {
+		if cell.Renewals.N > 0 {
+			answered[cell.Contender.Backend] = true
+		}
+	}
+	assert.NotEmpty(t, answered)
+	assertPlot(t, dir, printed, "slow-replies.svg")
+}
+
+func TestEvents(t *testing.T) {
+	t.Parallel()
+	results, _, _ := runTiny(t, "-sections events")
+	require.Len(t, results.Events.Figures, 4)
+	for _, gaps := range results.Events.Figures {
+		for _, event := range []measure.Event{measure.Handover, measure.Crash, measure.Restart, measure.Recovery} {
+			assert.Equal(t, 1, gaps.After[event].N, "%s: %s", gaps.Contender, event)
+		}
+	}
+}
+
+func TestScale(t *testing.T) {
+	t.Parallel()
+	results, _, _ := runTiny(t, "-sections candidates,locks")
+	require.Len(t, results.Candidates.Figures, 4)
+	for _, cost := range results.Candidates.Figures {
+		assert.Equal(t, 2, cost.Handovers.N, cost.Contender)
+		assert.Positive(t, cost.WritesPerHandover, cost.Contender)
+	}
+	require.Len(t, results.Locks.Figures, 4)
+	for _, cost := range results.Locks.Figures {
+		assert.Greater(t, cost.Goroutines, cost.Size, cost.Contender)
+	}
+}
+
+func TestWithoutServers(t *testing.T) {
+	t.Parallel()
+	results, dir, printed := runTiny(t, "-sections simulator,footprint")
+	assert.Len(t, results.Simulator.Figures, 3*3)
+	assertPlot(t, dir, printed, "frontier.svg")
+	footprint := results.Footprint.Figures
+	assert.Less(t, footprint.Leasehold.Bytes, footprint.ClientGo.Bytes/2)
+	assert.Zero(t, footprint.Valid.Allocations)
+}
+
+func TestBadOptions(t *testing.T) {
+	for args, want := range map[string]string{
+		"-sections latncy":     `"latncy" is not a section; choose from latency`,
+		"-contenders zk":       `"zk" names no contender`,
+		"-timings 15":          `write "15s"`,
+		"-timings 10s/20s":     "must be shorter than LeaseDuration",
+		"-timings 900ms":       "can't store a lease under 1s",
+		"-profile p50=1s,p9=2": "no such setting",
+		"-elections 0":         "from 1 to 10000",
+		"-candidates 3,1":      "from 2 to 10000",
+		"-duration 0s":         "too short",
+		"latency":              "is not a flag",
+	} {
+		_, err := parseOptions(strings.Fields(args), io.Discard)
+		assert.ErrorContains(t, err, want, args)
+	}
+}
+
+func TestKeepNeedsAnEarlierRun(t *testing.T) {
+	o, err := parseOptions([]string{"-keep", "-out", t.TempDir()}, io.Discard)
+	require.NoError(t, err)
+	assert.ErrorContains(t, run(t.Context(), o, nil, io.Discard, io.Discard), "-keep needs the results.json of an earlier run")
+}

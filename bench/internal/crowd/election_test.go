@@ -1,0 +1,31 @@
+package crowd
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/leasehold/leasehold/internal/history"
+)
+
+func TestTally(t *testing.T) {
+	const from, to = 100, 200
+	for name, c := range map[string]struct {
+		spans [][2]time.Duration
+		want  Tally
+	}{
+		"nobody leads":         {nil, Tally{Unled: 100}},
+		"one long term":        {[][2]time.Duration{{50, ongoing}}, Tally{}},
+		"a gap":                {[][2]time.Duration{{50, 120}, {150, ongoing}}, Tally{Ended: 1, Unled: 30}},
+		"two workers":          {[][2]time.Duration{{150, ongoing}, {50, 160}}, Tally{Ended: 1, Shared: 10}},
+		"three count once":     {[][2]time.Duration{{50, ongoing}, {110, 140}, {120, 150}}, Tally{Ended: 2, Shared: 40}},
+		"outside the interval": {[][2]time.Duration{{10, 60}, {20, 70}, {210, 220}}, Tally{Unled: 100}},
+	} {
+		var spans history.History
+		for _, span := range c.spans {
+			spans = append(spans, history.Span{Start: span[0], End: span[1]})
+		}
+		assert.Equal(t, c.want, tally(spans, from, to), name)
+	}
+}

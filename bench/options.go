@@ -1,0 +1,158 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/leasehold/leasehold/bench/internal/measure"
+	"github.com/leasehold/leasehold/bench/internal/profile"
+	"github.com/leasehold/leasehold/internal/timing"
+)
+
+type options struct {
+	measure.Plan
+	sections      []string
+	out           string
+	keep, publish bool
+}
+
+// The limits are far above what one machine can serve.
+const (
+	mostElections = 10_000
+	longestRun    = 365 * 24 * time.Hour
+)
+
+// parseOptions writes the usage to help if it is asked for.
+func parseOptions(args []string, help io.Writer) (*options, error) {
+	o := new(options)
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	var defaults []error
+	option := func(name, value, usage string, set func(string) error) {
+		defaults = append(defaults, set(value))
+		flags.Func(name, usage, set)
+		flags.Lookup(name).DefValue = value
+	}
+	option("sections", strings.Join(sectionNames, ","), "the `parts` to run, or none", into(&o.sections, listOf(parseSection)))
+	option("contenders", "all", "backends, setups or both, such as `etcd,lease/client-go-tuned`", into(&o.Contenders, parseContenders))
+	option("timings", timing.Default.String(), "`lease/renew/retry` for every library", into(&o.Timings, parseTimings))
+	flags.Func("profile", "a `profile` to run in place of the built-in ones; may be repeated:\n"+strings.Join(profile.Names(), ", ")+"\nor any of "+profile.Syntax,
+		func(text string) error {
+			p, err := profile.Parse(text)
+			if !slices.Contains(o.Profiles, p) {
+				o.Profiles = append(o.Profiles, p)
+			}
+			return err
+		})
+	option("elections", "8", "`number` side by side under each profile; a quarter as many on ConfigMaps and the multi-lock", into(&o.Elections, parseCount))
+	option("duration", "3m", "real `time` under each profile", into(&o.Duration, parseLength))
+	option("sweep", "0s,2s,4s,5s,6s,7s,8s,9s,10s,11s,12s", "constant `latencies`", into(&o.Sweep, listOf(parseLatency)))
+	option("trials", "20", "`number` of each event; a quarter as many on ConfigMaps and the multi-lock", into(&o.Trials, parseCount))
+	option("candidates", "3,100,1000", "`numbers` of candidates on one lock", into(&o.Candidates, listOf(parseCandidates)))
+	option("handovers", "20", "`number` in a row among the fewest and the most candidates", into(&o.Handovers, parseCount))
+	option("locks", "1,100,1000", "`numbers` of elections in one process", into(&o.Locks, listOf(parseCount)))
+	option("simulated", "72h", "virtual `time` of each run in the simulator", into(&o.Simulated, parseLength))
+	flags.BoolVar(&o.Everything, "everything", false, "give every contender the frontier and the largest sizes")
+	flags.StringVar(&o.out, "out", "results", "`directory` for report.md, results.json and img; relative to bench/")
+	flags.BoolVar(&o.keep, "keep", false, "keep the results in -out of the sections that aren't run")
+	flags.BoolVar(&o.publish, "publish", false, "also put the tables and plots into docs/performance.md")
+
+	err := errors.Join(append(defaults, flags.Parse(args))...)
+	if errors.Is(err, flag.ErrHelp) {
+		flags.SetOutput(help)
+		flags.Usage()
+	} else if err == nil && flags.NArg() > 0 {
+		err = fmt.Errorf("%q is not a flag; see -help", flags.Arg(0))
+	}
+	if o.Profiles == nil {
+		o.Profiles = profile.Builtin
+	}
+	return o, err
+}
+
+func into[T any](target *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		*target, err = parse(strings.TrimSpace(text))
+		return err
+	}
+}
+
+// listOf reads items with commas between them, and drops repeats.
+func listOf[T comparable](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) (items []T, err error) {
+		for word := range strings.SplitSeq(strings.TrimSuffix(text, ","), ",") {
+			item, err := parse(strings.TrimSpace(word))
+			if err != nil {
+				return nil, err
+			}
+			if !slices.Contains(items, item) {
+				items = append(items, item)
+			}
+		}
+		return items, nil
+	}
+}
+
+func parseSection(text string) (string, error) {
+	if text != "none" && !slices.Contains(sectionNames, text) {
+		return "", fmt.Errorf("%q is not a section; choose from %s", text, strings.Join(sectionNames, ", "))
+	}
+	return text, nil
+}
+
+func parseContenders(text string) ([]measure.Contender, error) {
+	matches := func(c measure.Contender, word string) bool {
+		return slices.Contains([]string{"all", c.String(), c.Setup(), string(c.Backend)}, word)
+	}
+	words, err := listOf(func(word string) (string, error) {
+		if !slices.ContainsFunc(measure.Contenders, func(c measure.Contender) bool { return matches(c, word) }) {
+			return "", fmt.Errorf("%q names no contender; choose from %v, or either half of such a name", word, measure.Contenders)
+		}
+		return word, nil
+	})(text)
+	return slices.DeleteFunc(slices.Clone(measure.Contenders), func(c measure.Contender) bool {
+		return !slices.ContainsFunc(words, func(word string) bool { return matches(c, word) })
+	}), err
+}
+
+func parseTimings(text string) (timing.Timings, error) {
+	t, err := timing.Parse(text)
+	if err == nil && t.LeaseDuration < time.Second {
+		err = fmt.Errorf("client-go can't store a lease under 1s, such as %s; lengthen it", t.LeaseDuration)
+	}
+	return t, err
+}
+
+func parseCount(text string) (int, error) { return parseAtLeast(1, text) }
+
+func parseCandidates(text string) (int, error) { return parseAtLeast(2, text) }
+
+func parseAtLeast(least int, text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > mostElections {
+		return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, least, mostElections)
+	}
+	return n, nil
+}
+
+func parseLatency(text string) (time.Duration, error) {
+	d, err := timing.ParseDuration(text)
+	if err == nil && d > longestRun {
+		err = fmt.Errorf("%s is over the limit of %s; shorten it", text, longestRun)
+	}
+	return d, err
+}
+
+func parseLength(text string) (time.Duration, error) {
+	d, err := parseLatency(text)
+	if err == nil && d < time.Second {
+		err = fmt.Errorf("%q is under 1s, too short to measure anything; write it like 30s or 5m", text)
+	}
+	return d, err
+}
