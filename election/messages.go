@@ -59,7 +59,11 @@ func (r *run) logNotice(n *machine.Notice) {
 	case machine.Waiting:
 		about(Logger.Info, waitTexts[n.Wait.Reason], r.waitDetails(n)...)
 	case machine.Released:
-		about(Logger.Info, "released the lock")
+		if r.job != nil && r.job.term.token == n.Token {
+			about(Logger.Info, "released the lock")
+		} else {
+			about(Logger.Info, "gave back a claim that did not become a term")
+		}
 	case machine.ReleaseFailed:
 		about(Logger.Warn, "could not release the lock; the next leader has to wait it out", errorDetails(n.Err)...)
 	case machine.Fault:

@@ -15,7 +15,8 @@ import (
 type Stats struct {
 	// Terms counts the terms begun.
 	Terms uint64
-	// Losses counts lost terms by reason: lapsed, deposed, deleted or overwritten.
+	// Losses counts lost terms by reason: lapsed, deposed, deleted, overwritten or
+	// rewound.
 	Losses map[string]uint64
 	// Requests counts the requests that have ended.
 	Requests map[RequestKind]uint64
@@ -52,7 +53,7 @@ func (e *Elector) Stats() Stats {
 		Terms: t.terms, Losses: map[string]uint64{}, Requests: map[RequestKind]uint64{},
 		Renewals: Histogram{Count: t.requests[machine.Renew][outcomeOK], Sum: t.renewalTime, AtMost: map[time.Duration]uint64{}},
 	}
-	for cause := machine.Lapsed; cause <= machine.Overwritten; cause++ {
+	for cause := machine.Lapsed; cause <= machine.Rewound; cause++ {
 		s.Losses[cause.String()] = t.losses[cause]
 	}
 	for op := machine.Get; op <= machine.Watch; op++ {
@@ -114,7 +115,7 @@ type counters struct {
 
 type totals struct {
 	terms          uint64
-	losses         [machine.Overwritten + 1]uint64
+	losses         [machine.Rewound + 1]uint64
 	requests       [machine.Watch + 1][len(outcomeNames)]uint64
 	renewalsAtMost [len(latencyBounds)]uint64
 	renewalTime    time.Duration

@@ -91,7 +91,7 @@ func (m *Machine) checkClaim() {
 	for i := range m.members {
 		if mb := &m.members[i]; mb.hold.held && mb.seen.Holder != m.claim.Holder {
 			if m.term.valid {
-				m.endTerm(lossCause(mb.seen), mb)
+				m.endTerm(m.lossCause(mb.seen), mb)
 			} else {
 				m.dropClaim()
 			}
@@ -125,11 +125,13 @@ func (m *Machine) checkClaim() {
 
 func (m *Machine) giveUpAt() time.Duration { return m.claim.opened + 2*m.cfg.LeaseDuration }
 
-func lossCause(seen *driver.Observation) Cause {
-	switch seen.State {
-	case driver.Absent:
+func (m *Machine) lossCause(seen *driver.Observation) Cause {
+	switch {
+	case seen.State == driver.Absent:
 		return Deleted
-	case driver.Held:
+	case (seen.Native || seen.State == driver.Released) && seen.Token < m.claim.Token:
+		return Rewound
+	case seen.State == driver.Held:
 		return Deposed
 	default:
 		return Overwritten

@@ -21,15 +21,28 @@ type link struct {
 
 	// newestAnswered is the latest send time of any answered request.
 	newestAnswered time.Duration
-	fastest        time.Duration
+	// fastest and latest are the latencies of two of them.
+	fastest, latest time.Duration
 }
 
 func newLink() link {
 	return link{silentSince: Never, trialAt: longAgo, newestAnswered: longAgo, fastest: Never}
 }
 
+// silent allows a store that has just been slow to be as slow again. Each dial costs
+// it a handshake, which it can least afford then.
 func (m *Machine) silent(mb *member) bool {
-	return mb.link.silentSince <= m.now.Mono-min(m.cfg.RetryPeriod/2, time.Second)
+	patience := max(min(m.cfg.RetryPeriod/2, time.Second), min(mb.link.latest*3/2, m.window/3))
+	return mb.link.silentSince <= m.now.Mono-patience
+}
+
+// dialGap is the least time between two dials. Only a leader is in a hurry, and a
+// candidate that has met a crowd leaves the dialling to the others most of the time.
+func (m *Machine) dialGap(mb *member) time.Duration {
+	if m.term.valid || m.exit != Running || mb.own {
+		return 0
+	}
+	return min(m.cfg.RetryPeriod*3/4+8*m.manners.spread, m.cfg.LeaseDuration)
 }
 
 // route picks up to two connections for a request; zero stands for none. A slow
@@ -39,7 +52,7 @@ func (m *Machine) route(mb *member) [2]uint64 {
 	if l.conn == 0 {
 		l.conn = m.nextSerial()
 	}
-	if !m.silent(mb) {
+	if !m.silent(mb) || l.trialAt != now && now < l.trialAt+m.dialGap(mb) {
 		l.lastSent, l.silentSince = now, min(l.silentSince, now)
 		return [2]uint64{l.conn}
 	}
@@ -73,7 +86,8 @@ func (m *Machine) heard(mb *member, p *pending) {
 func (m *Machine) answered(mb *member, p *pending) {
 	m.heard(mb, p)
 	mb.link.newestAnswered = max(mb.link.newestAnswered, p.sent)
-	mb.link.fastest = min(mb.link.fastest, m.now.Mono-p.sent)
+	mb.link.latest = m.now.Mono - p.sent
+	mb.link.fastest = min(mb.link.fastest, mb.link.latest)
 	if p.op == Get {
 		m.clearFault(mb, byRead)
 	} else {

@@ -30,8 +30,8 @@ func (m *Machine) nextRead(mb *member) time.Duration {
 	case leaving || mb.hold.held || m.claim != nil && mb.hold.failures == 0:
 		// The replies to writes tell all that a read would.
 		return Never
-	case mb.watch.live():
-		at = max(mb.seenAt, mb.lastRead) + m.quiet(mb)
+	case mb.watch.live() && mb.seenAt >= mb.lastRead:
+		at = mb.seenAt + m.quiet(mb)
 	default:
 		at = max(mb.readAt, mb.watch.opened+m.cfg.RetryPeriod/2)
 	}

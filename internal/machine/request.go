@@ -174,13 +174,14 @@ func (m *Machine) leastGap() time.Duration {
 }
 
 // retryGap is the pause before a request other than a renewal is sent again. It
-// is short for the one candidate that others are waiting for.
+// is short for the one candidate that others are waiting for, until an outage has
+// gone on for so long that a moment more doesn't matter.
 func (m *Machine) retryGap(mb *member) time.Duration {
 	period := max(m.cfg.RetryPeriod, 4)
 	switch {
 	case m.exit != Running:
 		return min(period, releaseTime/2) / 3
-	case mb.own || m.claim != nil && m.members[0].hold.held:
+	case mb.own && m.now.Mono < mb.seenAt+4*m.cfg.LeaseDuration, m.claim != nil && m.members[0].hold.held:
 		return period / 3
 	default:
 		return period - m.jitter(period/4)

@@ -77,8 +77,8 @@ func (m *Machine) observe(mb *member, next *driver.Observation, current bool) (b
 }
 
 func (m *Machine) holderChanged(mb *member) {
-	if mb.own && mb.seen.State == driver.Released {
-		m.notifyAbout(mb, Notice{Kind: Released})
+	if mb.own && mb.seen.State == driver.Released && !mb.hold.held {
+		m.notifyAbout(mb, Notice{Kind: Released, Token: mb.seen.Token})
 	}
 	mb.own = strings.HasPrefix(mb.seen.Holder, m.holderPrefix)
 	mb.holderSince, mb.twinTold = m.now.Mono, false
