@@ -108,14 +108,14 @@ func TestOtherRefusalsKeepTheirMessage(t *testing.T) {
 		t.Run("validation", func(t *testing.T) {
 			p, holder := newPlace(t, kind), newClaim()
 			conn := p.dial(full.Config())
-			basis := holder.acquire(t, conn)
+			holder.acquire(t, conn)
 			// A longer Seq then takes the annotations past their limit.
 			room := 256<<10 - len("filler")
 			for key, value := range p.read()["metadata"].(object)["annotations"].(object) {
 				room -= len(key) + len(value.(string))
 			}
 			require.NoError(t, p.annotate(object{"filler": strings.Repeat("x", room)}))
-			basis = get(t, conn)
+			basis := get(t, conn)
 			for _, overlap := range []bool{false, true} {
 				w := holder.write(overlap)
 				w.Seq = 1 << 60
