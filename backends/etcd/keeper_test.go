@@ -90,18 +90,20 @@ func TestAliveSurvivesChangesOfConnection(t *testing.T) {
 func TestAliveComesBackOnlyWithABump(t *testing.T) {
 	s := newSite(t)
 	c, standby := s.acquired(s.dial()), s.claim(s.dial())
-	require.NoError(t, c.renew())
-	before := c.seen
-	require.False(t, before.Alive)
 
 	// The key comes and goes without another renewal, and the standby misses it.
-	s.until("the key is restored", func() bool { return !sameRecord(before, s.get(c.conn)) })
+	var before driver.Observation
+	s.until("the key is restored", func() bool {
+		s.untilNotAlive()
+		require.NoError(t, c.renew())
+		before = c.seen
+		time.Sleep(time.Second)
+		return !before.Alive && s.aliveLease() != 0
+	})
 	assert.Equal(t, c.last.Seq, s.get(c.conn).Seq)
 	s.untilNotAlive()
 	require.ErrorIs(t, standby.acquire(before), driver.ErrConflict)
 }
-
-func sameRecord(a, b driver.Observation) bool { return a.Equal(&b.Record) }
 
 func TestTakeoverRemovesAlive(t *testing.T) {
 	s := newSite(t)
