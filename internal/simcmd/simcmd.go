@@ -23,6 +23,7 @@ func New() *cobra.Command {
 		Long: `Try elections and rollouts on a virtual clock, without a cluster.
 
 Exit status: 0 fine, 1 a fault was found, 2 bad input.`,
+		Args:                       cobra.ArbitraryArgs,
 		SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {

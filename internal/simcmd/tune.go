@@ -49,6 +49,7 @@ budget allows, for leasehold and for client-go. Exit 1 if leasehold has none.`,
 	flags.Var((*shareFlag)(&p.Hangs), "hang-rate", "the requests that are never answered")
 	flags.Var((*durationFlag)(&p.Outage), "outage", "the longest outage to ride out")
 	flags.Var((*durationFlag)(&p.OutageEvery), "outage-every", "the time from one outage to the next")
+	flags.Var((*durationFlag)(&base.Duration), "simulate", "the time to try each setting for (default: long enough for ten losses)")
 	flags.BoolVar(&base.BasicVerbs, "basic-verbs", false, "the Role has only get, create and update")
 	flags.Uint64Var(&base.Seed, "seed", 1, "decides all chance")
 	locks := flags.String("locks", "leases", "leases, configmaps, configmapsleases or etcd")

@@ -21,8 +21,9 @@ const (
 	updateFirstSince = 30
 	// A release gives up after RenewDeadline.
 	releaseTimeoutSince = 31
-	// Retries of a renewal are timed from the start of each try.
-	retryFromStartSince = 32
+	// The ticker for retries starts before the first try, and a tick that comes
+	// during a try is kept.
+	keepsTicksSince = 32
 	// A release reads the lock first, but still trusts the cached holder.
 	releaseReadsSince = 34
 	// A release starts again after a conflict.
@@ -101,8 +102,8 @@ type Host interface {
 	// Now is monotonic.
 	Now() time.Duration
 	Wall() time.Time
-	// Jitter draws a duration from base to 2.2 times base.
-	Jitter(base time.Duration) time.Duration
+	// Jitter draws a duration evenly.
+	Jitter(least, most time.Duration) time.Duration
 	ShuttingDown() bool
 	// Sleep returns at the given time, or at shutdown.
 	Sleep(until time.Duration)

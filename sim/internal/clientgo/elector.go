@@ -26,7 +26,7 @@ func Run(cfg Config, host Host) {
 		if host.ShuttingDown() {
 			return
 		}
-		host.Sleep(host.Now() + host.Jitter(e.RetryPeriod))
+		host.Sleep(host.Now() + host.Jitter(e.RetryPeriod, e.RetryPeriod*22/10))
 	}
 	host.Lead()
 	for !host.ShuttingDown() && e.renew() {
@@ -40,21 +40,18 @@ func Run(cfg Config, host Host) {
 // renew keeps trying until RenewDeadline, even after it has seen another holder.
 func (e *elector) renew() bool {
 	limit := Limit{Deadline: e.host.Now() + e.RenewDeadline, Shutdown: true}
-	next := Never
-	for {
-		began := e.host.Now()
+	ticksFrom := e.host.Now()
+	for first := true; ; first = false {
+		after := e.host.Now()
 		if e.try(limit) {
 			return true
 		}
-		switch now := e.host.Now(); {
-		case e.Version >= retryFromStartSince:
-			next = began + e.RetryPeriod
-		case next == Never:
-			next = now + e.RetryPeriod
-		default:
-			// A ticker, whose ticks are dropped while a try runs.
-			next += ((now-next)/e.RetryPeriod + 1) * e.RetryPeriod
+		if e.Version < keepsTicksSince {
+			if after = e.host.Now(); first {
+				ticksFrom = after
+			}
 		}
+		next := after + e.RetryPeriod - (after-ticksFrom)%e.RetryPeriod
 		e.host.Sleep(min(next, limit.Deadline))
 		if limit.Reached(e.host) {
 			return false

@@ -74,7 +74,7 @@ func (w *world) begin(e *spec.Event, restores []func()) {
 	if w.Notes || w.Trace != nil {
 		w.note(cond)
 	}
-	w.disturb(cond.harmlessFrom(w.now))
+	w.disturb(cond.harmlessFrom(w.now, w.scenario.Duration))
 
 	switch e.Do {
 	case spec.Delete, spec.Blank, spec.Garble, spec.Restore, spec.Edit, spec.ExpireLease:
@@ -109,9 +109,10 @@ func (w *world) begin(e *spec.Event, restores []func()) {
 }
 
 // harmlessFrom is when an election must be able to go on in spite of it.
-func (c *condition) harmlessFrom(now time.Duration) time.Duration {
+func (c *condition) harmlessFrom(now, end time.Duration) time.Duration {
 	switch {
-	case c.Do == spec.SilentWatches, c.Do == spec.SlowDrain, c.Do == spec.Deny && c.Verbs&^optionalVerbs == 0:
+	case c.Do == spec.SilentWatches, c.Do == spec.SlowDrain, c.Do == spec.Deny && c.Verbs&^optionalVerbs == 0,
+		c.Do == spec.Crash && c.until >= end:
 		return now
 	case c.Do == spec.LateWrites && c.until != never:
 		return c.until + c.By

@@ -95,7 +95,7 @@ func (h *peer) Now() time.Duration { return h.reading() }
 func (h *peer) Wall() time.Time    { return h.pod.clock.wall(h.reading()) }
 func (h *peer) ShuttingDown() bool { return h.shuttingDown }
 
-func (h *peer) Jitter(base time.Duration) time.Duration { return base + h.upTo(base*6/5) }
+func (h *peer) Jitter(least, most time.Duration) time.Duration { return least + h.upTo(most-least) }
 
 func (h *peer) Lead() {
 	h.running = !h.shuttingDown

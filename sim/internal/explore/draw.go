@@ -57,14 +57,22 @@ func Draw(seed uint64) *spec.Scenario {
 	}
 	stormy := d.unit * time.Duration(1+d.IntN(4))
 	at := d.upTo(stormy)
-	for range 2 + d.IntN(11) {
+	for range 2 + d.IntN(8) {
 		// Half of the faults come hard on the heels of the one before.
 		if at += d.upTo(pick(d, p50*4, quickest, d.unit/2)); d.IntN(2) == 0 {
 			at = d.upTo(stormy)
 		}
-		d.Events = append(d.Events, d.drawEvent(pick(d, kinds...), at))
+		e := d.drawEvent(pick(d, kinds...), at)
+		if d.Events = append(d.Events, e); d.IntN(3) == 0 {
+			d.Events = append(d.Events, d.drawBlow(&e))
+		}
 	}
-	d.Duration = (d.lastFaultEnds() + judge.RecoveryTime(d.unit) + d.unit).Round(time.Second)
+	calm := d.lastFaultEnds()
+	d.Duration = (calm + judge.RecoveryTime(d.unit) + d.unit).Round(time.Second)
+	// If the leader always came back, a standby that is stuck would go unnoticed.
+	if d.IntN(2) == 0 {
+		d.Events = append(d.Events, spec.Event{Do: spec.Crash, At: calm, Who: spec.Leader, For: time.Hour})
+	}
 	return d.Scenario
 }
 
@@ -72,7 +80,7 @@ var palette = []spec.Action{
 	spec.Slow, spec.Slow, spec.Slow, spec.Fail, spec.Throttle, spec.LoseRequests, spec.LoseReplies, spec.LateWrites,
 	spec.Partition, spec.Partition, spec.Partition, spec.Deny, spec.SilentWatches, spec.DeadConnections,
 	spec.Pause, spec.Pause, spec.Crash, spec.Restart, spec.Restart, spec.SlowDrain, spec.ClockStep, spec.ClockDrift,
-	spec.Delete, spec.Blank, spec.Garble, spec.Restore, spec.Edit, spec.ExpireLease, spec.Rollout,
+	spec.Delete, spec.Blank, spec.Garble, spec.Restore, spec.Restore, spec.Edit, spec.ExpireLease, spec.Rollout,
 }
 
 func pick[T any](d *drawing, choices ...T) T { return choices[d.IntN(len(choices))] }
@@ -117,6 +125,26 @@ func (d *drawing) drawGroups() {
 	}
 }
 
+// drawBlow stops the leader's renewals for a whole lease, close to another event.
+// Most mistakes give two leaders only if the first can't learn of the second.
+func (d *drawing) drawBlow(near *spec.Event) spec.Event {
+	e := spec.Event{
+		Do:  pick(d, spec.LoseRequests, spec.LoseRequests, spec.Partition, spec.Pause),
+		Who: spec.Leader, For: d.unit + d.upTo(d.unit), At: near.At + d.upTo(near.For),
+	}
+	if near.For == 0 {
+		e.At = max(near.At-d.upTo(d.unit/4), 0)
+	}
+	if e.Do != spec.Pause && d.IntN(2) == 0 {
+		e.Lock = pick(d, d.Groups[0].Release.Locks...)
+	}
+	if e.Do == spec.Pause && d.IntN(2) == 0 {
+		// To wake just as the term runs out.
+		e.For = d.unit/2 + d.upTo(d.unit/2)
+	}
+	return e
+}
+
 func (d *drawing) drawEvent(do spec.Action, at time.Duration) spec.Event {
 	e := spec.Event{Do: do, At: at}
 	g := &d.Groups[d.IntN(len(d.Groups))]
@@ -136,21 +164,23 @@ func (d *drawing) drawEvent(do spec.Action, at time.Duration) spec.Event {
 	}
 	switch do {
 	case spec.Slow:
-		p50 := time.Millisecond + d.upTo(pick(d, d.unit/8, d.unit*3/4))
-		e.Latency, e.Side = spec.Latency{P50: p50, P99: p50 * time.Duration(pick(d, 1, 1, 2, 4))}, spec.Side(d.IntN(3))
+		p50 := time.Millisecond + d.upTo(pick(d, d.unit/8, d.unit*3/4, d.unit*3/4))
+		e.Latency, e.Side = spec.Latency{P50: p50, P99: p50 * time.Duration(pick(d, 1, 1, 2, 4))}, pick(d, spec.BothWays, spec.Requests, spec.Replies, spec.Replies)
 	case spec.Throttle, spec.LateWrites, spec.SlowDrain:
 		e.By = span()
 	case spec.Deny:
 		if e.Verbs = spec.Verbs(1 + d.IntN(31)); d.IntN(2) == 0 {
 			e.Verbs, e.At, e.For = pick(d, spec.Patch, spec.Watch, spec.Patch|spec.Watch), 0, 0
 		}
+	case spec.SilentWatches:
+		e.Who, e.For = "", pick(d, 0, e.For)
 	case spec.ClockStep:
 		e.By = pick(d, span(), time.Hour) * time.Duration(pick(d, -1, 1))
 	case spec.ClockDrift:
 		e.Rate = float64(int(d.drift*1000)*pick(d, -1, 1)) / 1000
 	case spec.Restore:
 		e.At = max(at, time.Millisecond)
-		e.By = min(span(), e.At)
+		e.By = min(pick(d, span(), e.At), e.At)
 	case spec.ExpireLease:
 		if e.Lock = (spec.Lock{}); lock != etcd {
 			e.Do = spec.Edit

@@ -86,7 +86,8 @@ func waitedShort(l *Lock, victim, intruder *Claim) bool {
 			return false
 		}
 		if take.From == victim {
-			return !intruder.By.Native() && take.FreedBy == nil && take.Quiet < victim.By.Release.LeaseDuration
+			return !intruder.By.Native() && intruder.By.Identity != victim.By.Identity &&
+				take.FreedBy == nil && take.Quiet < victim.By.Release.LeaseDuration
 		}
 		intruder = take.From
 		take = intruder.take(l)

@@ -19,6 +19,8 @@ type Report struct {
 	Scenario *spec.Scenario
 	// End is the scenario's duration, unless the run was cut short.
 	End time.Duration
+	// Calm is when the last fault was over, or Never.
+	Calm time.Duration
 
 	Candidates []*Candidate
 	Terms      []*Term

@@ -8,7 +8,7 @@ import (
 
 // Close ends the history. No fault was at work after calm, which may be Never.
 func (r *Report) Close(end, calm time.Duration) {
-	r.End = end
+	r.End, r.Calm = end, calm
 	for _, c := range r.Candidates {
 		c.To = min(c.To, end)
 	}

@@ -43,7 +43,7 @@ const (
 // Move judges going from one release to another.
 func (j Judge) Move(ctx context.Context, from, to spec.Release) (Judgement, error) {
 	var result Judgement
-	for _, t := range trials(standbys) {
+	for _, t := range trials() {
 		if err := j.try(ctx, &result, t, from, to, seeds); err != nil || result.Unsafe != nil {
 			return result, err
 		}
@@ -64,7 +64,9 @@ func mayOust(standby, leader spec.Release) bool {
 	if leader.ClientGo == 0 {
 		worksOn = leader.Window()
 	}
-	return standby.ClientGo != 0 && standby.ClientGo < clientgo.RecordDurationSince && standby.LeaseDuration < worksOn
+	// A multi-lock goes by its ConfigMap's duration, which the leader may never write.
+	waitsItsOwn := standby.ClientGo < clientgo.RecordDurationSince || len(standby.Locks) > 1
+	return standby.ClientGo != 0 && waitsItsOwn && standby.LeaseDuration < worksOn
 }
 
 func (j Judge) try(ctx context.Context, result *Judgement, t trial, from, to spec.Release, seeds uint64) error {

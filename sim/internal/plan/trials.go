@@ -13,10 +13,13 @@ type trial func(from, to spec.Release) *spec.Scenario
 // trials lists the plain rollouts first, since they make the clearest examples.
 // A rollout can also stall half way, so the rest keep both releases running, with
 // either in the lead, and then hit the leader.
-func trials(standbys int) []trial {
+func trials() []trial {
 	all := []trial{rollout(false), rollout(true)}
-	for _, fault := range []mishap{cutOff, crash, restart, pause, lateReplies} {
-		all = append(all, stalled(fault, false, standbys), stalled(fault, true, standbys))
+	for _, newLeads := range []bool{false, true} {
+		for _, fault := range []mishap{cutOff, pause, lateReplies, restartThenCutOff} {
+			all = append(all, stalled(fault, newLeads, standbys))
+		}
+		all = append(all, contested(stalled(crash, newLeads, standbys)))
 	}
 	return all
 }
@@ -47,26 +50,41 @@ func stalled(fault mishap, newLeads bool, standbys int) trial {
 		what, events := fault(lease+second.Start, first.Release)
 		return &spec.Scenario{
 			About:    fmt.Sprintf("Both releases run, and the %s one's leader %s.", first.Name, what),
-			Duration: 5 * lease, Latency: spec.Healthy, Groups: []spec.Group{first, second}, Events: events,
+			Duration: events[len(events)-1].At + 4*lease, Latency: spec.Healthy, Groups: []spec.Group{first, second}, Events: events,
 		}
 	}
 }
 
+// contested adds standbys of the leader's own release.
+func contested(t trial) trial {
+	return func(from, to spec.Release) *spec.Scenario {
+		s := t(from, to)
+		s.Groups[0].Replicas += standbys
+		return s
+	}
+}
+
+// cutOff refuses requests. If they hung, so would a release, and that flaw of
+// client-go's would hide what the move adds to it.
 func cutOff(at time.Duration, _ spec.Release) (string, []spec.Event) {
-	return "is cut off", []spec.Event{{Do: spec.Partition, At: at, Who: spec.Leader}}
+	return "is cut off", []spec.Event{{Do: spec.Fail, At: at, Who: spec.Leader}}
 }
 
 // crash slows the store too, which widens the races among the successors.
 func crash(at time.Duration, leader spec.Release) (string, []spec.Event) {
-	slow := (leader.RetryPeriod / 8).Round(time.Millisecond) + time.Millisecond
+	slow := (leader.RetryPeriod / 4).Round(time.Millisecond) + time.Millisecond
 	return "crashes while the store is slow", []spec.Event{
 		{Do: spec.Slow, At: at, Latency: spec.Latency{P50: slow, P99: 3 * slow}},
-		{Do: spec.Crash, At: at, Who: spec.Leader},
+		{Do: spec.Crash, At: at, Who: spec.Leader, For: 3 * leader.LeaseDuration},
 	}
 }
 
-func restart(at time.Duration, _ spec.Release) (string, []spec.Event) {
-	return "restarts", []spec.Event{{Do: spec.Restart, At: at, Who: spec.Leader}}
+// restartThenCutOff tries the second leader on whatever the first left behind.
+func restartThenCutOff(at time.Duration, leader spec.Release) (string, []spec.Event) {
+	return "restarts, and the next is cut off", []spec.Event{
+		{Do: spec.Restart, At: at, Who: spec.Leader},
+		{Do: spec.Fail, At: at + leader.LeaseDuration + 3*leader.RetryPeriod, Who: spec.Leader},
+	}
 }
 
 func pause(at time.Duration, leader spec.Release) (string, []spec.Event) {

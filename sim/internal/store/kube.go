@@ -25,7 +25,6 @@ type object struct {
 	// uid is zero while there is no object.
 	uid, revision uint64
 	origin        string
-	editedAt      uint64
 }
 
 var absent = &driver.Observation{Record: driver.Record{State: driver.Absent}}
@@ -66,8 +65,7 @@ func (k *Kube) allows(op machine.Op, basis *driver.Observation, w *driver.Write)
 	case !w.Overlap:
 		return basis.Revision == k.revision
 	}
-	// The patch of a ConfigMap tests an entry of managedFields, which an edit moves.
-	return k.fields.Spec.Holder == w.Holder && (k.kind == kuberecord.Lease || basis.Revision >= k.editedAt)
+	return k.fields.Spec.Holder == w.Holder
 }
 
 func (k *Kube) commit() {
@@ -151,7 +149,6 @@ func (k *Kube) Garble(text string) {
 func (k *Kube) Edit() {
 	if k.uid != 0 {
 		k.commit()
-		k.editedAt = k.revision
 	}
 }
 

@@ -1,0 +1,147 @@
+package sim_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold/leasehold/sim"
+)
+
+func runText(t *testing.T, text string) *sim.Result {
+	t.Helper()
+	s, err := sim.Read("test", strings.NewReader(text))
+	require.NoError(t, err)
+	result, err := s.Run(t.Context())
+	require.NoError(t, err)
+	return result
+}
+
+func threeReplicas(release, options, events string) string {
+	return fmt.Sprintf("duration: 4m\npods: [{replicas: 3, release: '%s', %s}]\nevents: [%s]", release, options, events)
+}
+
+func causes(r *sim.Result) string {
+	if len(r.Overlaps) == 0 {
+		return ""
+	}
+	return r.Overlaps[0].Cause
+}
+
+var everyLock = []string{"leases", "configmaps", "etcd", "configmapsleases"}
+
+// Each row shows that a fault bites, and what it does to each library.
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	type outcome struct {
+		lost  bool
+		cause string
+	}
+	kept, lost := outcome{}, outcome{lost: true}
+	for _, c := range []struct {
+		events, options     string
+		clientGo, leasehold outcome
+	}{
+		{"{at: 30s, do: partition, who: leader, for: 9s}", "", kept, kept},
+		{"{at: 30s, do: partition, who: leader, for: 40s}", "", lost, lost},
+		{"{at: 30s, do: fail, for: 13s}", "", lost, lost},
+		{"{at: 30s, do: lose-requests, for: 3s}", "", lost, kept},
+		{"{at: 30s, do: lose-replies, for: 3s}", "", lost, kept},
+		{"{at: 30s, do: late-writes, by: 20s, for: 13s}", "", lost, lost},
+		{"{at: 30s, do: throttle, retry-after: 1s, for: 8s}", "", kept, kept},
+		{"{at: 30s, do: throttle, retry-after: 1s, for: 13s}", "", lost, lost},
+		{"{at: 30s, do: slow, latency: 7s, for: 1m}", "", kept, kept},
+		{"{at: 30s, do: slow, latency: 7s, for: 1m}", "request-timeout: 5s", lost, kept},
+		{"{at: 30s, do: dead-connections, who: leader}", "", lost, kept},
+		{"{at: 30s, do: deny, verbs: [update, patch], for: 13s}", "", lost, lost},
+		{"{do: deny, verbs: [watch, patch]}, {at: 30s, do: edit, every: 5s}", "", kept, kept},
+		{"{at: 30s, do: clock-step, by: -1h, who: leader}, {at: 40s, do: clock-step, by: 1h, who: standby}", "", kept, kept},
+		{"{at: 30s, do: pause, who: leader, for: 30s}", "", outcome{true, "outstayed"}, lost},
+		{"{at: 30s, do: restart, who: leader}", "drain: 25s, release-on-cancel: true", outcome{false, "early-release"}, kept},
+		{"{do: slow-drain, by: 25s}, {at: 30s, do: restart, who: leader}", "", outcome{false, "outstayed"}, kept},
+		{"", "identity: twin", outcome{false, "same-identity"}, kept},
+		{"{at: 30s, do: partition, who: leader, for: 30s}, {at: 31s, do: delete}", "", outcome{true, "tampering"}, lost},
+		{"{at: 30s, do: partition, who: leader, for: 30s}, {at: 31s, do: blank}", "", outcome{true, "tampering"}, lost},
+		{"{at: 30s, do: partition, who: leader, for: 30s}, {at: 31s, do: restore, by: 31s}", "", outcome{true, "tampering"}, lost},
+		{"{at: 9s, do: clock-drift, rate: -50%, who: leader}, {at: 30s, do: partition, who: leader, for: 1m}", "",
+			outcome{true, "clock-rates"}, outcome{true, "clock-rates"}},
+	} {
+		check := func(release string, want outcome) {
+			r := runText(t, threeReplicas(release, c.options, c.events))
+			assert.Equal(t, want, outcome{r.Jobs[0].Losses > 0, causes(r)}, "%s %s %s", release, c.options, c.events)
+			assert.Empty(t, r.Violations, "%s %s", release, c.events)
+		}
+		check("client-go:leases", c.clientGo)
+		for _, lock := range everyLock {
+			check("leasehold:"+lock, c.leasehold)
+		}
+	}
+}
+
+func TestTimeWithoutALeader(t *testing.T) {
+	t.Parallel()
+	const crash = "{at: 30s, do: crash, who: leader, for: 1h}"
+	for _, c := range []struct {
+		lock, options, events string
+		least, most           time.Duration
+	}{
+		{"leases", "", "{at: 30s, do: restart, who: leader}", 0, 100 * time.Millisecond},
+		{"leases", "", "{at: 20s, do: silent-watches}, {at: 30s, do: restart, who: leader}", 100 * time.Millisecond, 6 * time.Second},
+		{"leases", "", crash, 13 * time.Second, 15100 * time.Millisecond},
+		{"etcd", "", crash, 16 * time.Second, 18 * time.Second},
+		{"etcd", "", "{at: 30s, do: expire-lease, every: 3s}", 0, 0},
+		{"leases", "", "{at: 30s, do: garble}", 15 * time.Second, 15100 * time.Millisecond},
+		// The proof of death serves the restarted process, and any other on its host.
+		{"leases", "", "{at: 30s, do: crash, who: leader}", time.Second, 1100 * time.Millisecond},
+		{"leases", "same-host: true", crash, 0, 500 * time.Millisecond},
+		{"leases", "drain: 1m, grace: 5s", "{at: 30s, do: restart, who: leader}", time.Second, 1100 * time.Millisecond},
+	} {
+		r := runText(t, threeReplicas("leasehold:"+c.lock, c.options, c.events))
+		gap := time.Duration(r.Jobs[0].LongestGap)
+		assert.True(t, r.OK && c.least <= gap && gap <= c.most, "%+v: %s, gap %s", c, r.Verdict, gap)
+	}
+}
+
+func TestThePromiseBindsOnlyThoseWhoSawTheDeletion(t *testing.T) {
+	t.Parallel()
+	const scenario = `
+duration: 1m
+pods: [{name: a, release: 'leasehold:leases'}, {name: b, release: 'leasehold:leases', start: %s}]
+events: [{at: 20s, do: partition, who: a, for: 20s}, {at: 21s, do: delete}]`
+	assert.True(t, runText(t, fmt.Sprintf(scenario, "10s")).OK)
+
+	newcomer := runText(t, fmt.Sprintf(scenario, "22s"))
+	assert.False(t, newcomer.OK)
+	assert.Equal(t, "tampering", causes(newcomer))
+	assert.Empty(t, newcomer.Violations)
+}
+
+func TestAnElectionThatNeverRecoversIsAFault(t *testing.T) {
+	t.Parallel()
+	r := runText(t, threeReplicas("client-go:configmaps", "", "{at: 30s, do: garble}"))
+	require.Len(t, r.Violations, 1)
+	assert.Equal(t, "recovery", r.Violations[0].Rule)
+
+	assert.True(t, runText(t, threeReplicas("leasehold:leases", "", "{at: 30s, do: fail}")).OK, "the fault never ends")
+}
+
+func TestRollouts(t *testing.T) {
+	t.Parallel()
+	const events = "{at: 20s, do: rollout, to: 'leasehold:leases@20s'}, {at: 100s, do: rollback}"
+	for kind, finalPods := range map[string]string{"deployment": `^app-[678]$`, "statefulset": `^app-[012]$`} {
+		r := runText(t, threeReplicas("leasehold:leases", "kind: "+kind, events))
+		assert.True(t, r.OK)
+		for _, term := range r.Terms {
+			if during := func(s time.Duration) bool { return term.From <= sim.Seconds(s) && sim.Seconds(s) < term.To }; during(90 * time.Second) {
+				assert.Contains(t, term.Release, "@20s", kind)
+			}
+		}
+		last := r.Terms[len(r.Terms)-1]
+		assert.Equal(t, "leasehold:leases", last.Release)
+		assert.Regexp(t, finalPods, last.Pod)
+	}
+}
