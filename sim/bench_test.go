@@ -19,9 +19,9 @@ import (
 func BenchmarkLength(b *testing.B) {
 	release, err := spec.ParseRelease("leasehold:leases")
 	require.NoError(b, err)
-	for _, hours := range []time.Duration{2, 20, 200} {
+	for _, hours := range []int{2, 20, 200} {
 		b.Run(fmt.Sprintf("%dh", hours), func(b *testing.B) {
-			s := &spec.Scenario{Duration: hours * time.Hour, Latency: spec.Healthy, Groups: []spec.Group{{Name: "app", Replicas: 3, Release: release}}}
+			s := &spec.Scenario{Duration: time.Duration(hours) * time.Hour, Latency: spec.Healthy, Groups: []spec.Group{{Name: "app", Replicas: 3, Release: release}}}
 			steps := 0
 			for b.Loop() {
 				report, err := engine.Run(b.Context(), s, engine.Options{})

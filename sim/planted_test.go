@@ -54,7 +54,7 @@ var bugs = []bug{
 	{"confirm on one member", "one-leader",
 		"m.out.Deadline = m.deadlineOf(mb)", "$0; for i := range m.members { if BUG { m.out.Deadline = max(m.out.Deadline, m.deadlineOf(&m.members[i])) } }"},
 	{"rely on a silent watch", "recovery",
-		"case mb.watch.live():", "case BUG && mb.watch.live(): return Never; $0"},
+		"case mb.watch.live() &&", "case BUG && mb.watch.live(): return Never; $0"},
 }
 
 // buildWithBugs compiles Explore over a copy of the machine that has every bug,

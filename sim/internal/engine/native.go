@@ -78,10 +78,10 @@ func (n *native) step(event machine.Event) {
 	for _, id := range out.Cancel {
 		n.forget(id)
 	}
-	switch {
-	case out.Exit == machine.Running:
+	switch out.Exit {
+	case machine.Running:
 		n.setAlarm(out.Wake)
-	case out.Exit == machine.ExitOverrun:
+	case machine.ExitOverrun:
 		n.exit("exited, because its work outlived its term", spec.RestartDelay)
 	default:
 		n.exited = true

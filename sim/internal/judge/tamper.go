@@ -72,7 +72,8 @@ func (c *Candidate) Saw(member int, epoch Epoch, seen *driver.Observation) {
 func givesAway(last, next *driver.Observation) bool {
 	switch {
 	case next.State == driver.Blanked || next.State == driver.Garbled:
-		return true
+		// A restore can bring back the very state that it was already waiting out.
+		return last == nil || !next.Equal(&last.Record)
 	case last == nil || last.State == driver.Absent:
 		return false
 	}

@@ -62,7 +62,7 @@ func read(r io.Reader) (*Scenario, error) {
 	return s, atLine(root.Line, s.Settle())
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 
 func onlyDocument(data []byte) (*yaml.Node, error) {
 	var root *yaml.Node
@@ -87,11 +87,11 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 
 func notYAML(err error) error {
 	parts := syntaxError.FindStringSubmatch(err.Error())
-	if parts == nil {
-		return fmt.Errorf("%w; a scenario is YAML, saved as UTF-8", err)
+	if parts == nil || strings.Contains(parts[2], "UTF") {
+		return fmt.Errorf("%w; save the file as UTF-8", err)
 	}
 	line, _ := strconv.Atoi(parts[1])
-	return atLine(line, fmt.Errorf("not YAML: %s; indent with spaces, and quote text that has a colon", parts[2]))
+	return atLine(line, fmt.Errorf("not YAML: %s; look for tabs, no-break spaces, code fences and unquoted text with a colon", parts[2]))
 }
 
 func isEmpty(node *yaml.Node) bool {

@@ -36,6 +36,7 @@ func TestBadInputNamesTheLineAndTheWayOut(t *testing.T) {
 		`f.yaml:1: pods is empty`:                                        "duration: 1m\npods: []",
 		`periods, over the limit of 20000000`:                            "duration: 1000h\npods: [{replicas: 100, release: 'leasehold:leases'}]",
 		`f.yaml:2: pods: expected a list`:                                "duration: 1m\npods: {release: 'leasehold:leases'}",
+		`save the file as UTF-8`:                                         "about: caf\xe9\n" + head,
 		`f.yaml:3: not YAML`:                                             "duration: 1m\npods:\n\t- release: leasehold:leases",
 		`f.yaml:4: unknown key "replica"; did you mean "replicas"?`:      head + "    replica: 3\n",
 		`f.yaml:4: replicas: "1001" is not a whole number from 1 to`:     head + "    replicas: 1001\n",
