@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"slices"
@@ -31,9 +32,13 @@ type candidate struct {
 	mu sync.Mutex
 	// signals is set while a term's work runs.
 	signals chan supervise.Signal
-	// result is what the program ends with, if it ends now.
+	// result is what the program ends with, once that is decided.
 	result error
 }
+
+// errFinished is the result of the last term's work. The elector would take nil from
+// a quick command for a mistake, and any other error for a failure.
+var errFinished = fmt.Errorf("the command has ended: %w", context.Canceled)
 
 func (c *candidate) campaign() error {
 	ctx, stop := context.WithCancel(context.Background())
@@ -42,13 +47,16 @@ func (c *candidate) campaign() error {
 	c.gaveUp = time.AfterFunc(c.patience(), c.giveUp)
 	supervise.CatchSignals(c.signalled)
 
-	// Run returns by itself only if the guardian ended a term that had a moment left.
-	for ctx.Err() == nil {
-		if err := c.elector.Run(ctx, c.lead); errors.Is(err, election.ErrOverrun) {
-			return exit(exitLost)
-		} else if err != nil {
-			return err
-		}
+	var err error
+	// With --restart, Run returns nil if the guardian ended a term that had a moment left.
+	for err == nil && ctx.Err() == nil {
+		err = c.elector.Run(ctx, c.lead)
+	}
+	switch {
+	case errors.Is(err, election.ErrOverrun):
+		return exit(exitLost)
+	case err != nil && !errors.Is(err, errFinished):
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,7 +73,7 @@ func (c *candidate) patience() time.Duration {
 func (c *candidate) giveUp() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.signals == nil && !c.stopped() {
+	if c.signals == nil && c.result == nil && !c.stopped() {
 		reason := c.elector.Status().Reason
 		c.result = exit(exitGaveUp)
 		c.stop()
@@ -90,9 +98,9 @@ func (c *candidate) lead(ctx context.Context, term *election.Term) error {
 	signals := make(chan supervise.Signal, 64)
 	c.mu.Lock()
 	// Under the mutex, a signal either keeps the command from starting or reaches it.
-	if c.stopped() {
+	if c.stopped() || c.result != nil {
 		c.mu.Unlock()
-		return nil
+		return errFinished
 	}
 	c.signals = signals
 	c.gaveUp.Stop()
@@ -112,11 +120,13 @@ func (c *candidate) lead(ctx context.Context, term *election.Term) error {
 		return nil
 	case outcome.Lost:
 		c.result = exit(exitLost)
-	case outcome.Status != 0:
+		c.stop()
+	default:
 		c.result = exit(outcome.Status)
 	}
-	c.stop()
-	return nil
+	// Even if the term is lost at this very moment, the command must not run again.
+	context.AfterFunc(term.Context(), c.stop)
+	return errFinished
 }
 
 func (c *candidate) work(ctx context.Context, term *election.Term, signals <-chan supervise.Signal) (supervise.Outcome, error) {
