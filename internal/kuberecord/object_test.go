@@ -2,6 +2,7 @@ package kuberecord
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,6 +60,7 @@ func TestClientGoReadsTheTimes(t *testing.T) {
 func stored(kind Kind, spec, mark string) []byte {
 	annotations := map[string]string{}
 	object := members{"kind": encode(kind)}
+	var fields members
 	if mark != "-" {
 		annotations[MarkAnnotation] = mark
 	}
@@ -66,8 +68,11 @@ func stored(kind Kind, spec, mark string) []byte {
 	case spec == "-":
 	case kind == ConfigMap:
 		annotations[SpecAnnotation] = spec
-	case json.Valid([]byte(spec)):
-		object["spec"] = json.RawMessage(spec)
+	case json.Unmarshal([]byte(spec), &fields) == nil:
+		// The server drops fields that a Lease doesn't have, such as those in another case.
+		known := leaseSpec(new(Fields))
+		maps.DeleteFunc(fields, func(key string, _ json.RawMessage) bool { return known[key] == nil })
+		object["spec"] = encode(fields)
 	default:
 		object["spec"] = encode(spec)
 	}
@@ -138,7 +143,8 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, spec, mark string) {
 		for _, kind := range kinds {
-			object, err := kind.Parse(stored(kind, spec, mark))
+			data := stored(kind, spec, mark)
+			object, err := kind.Parse(data)
 			if err != nil {
 				continue // nested too deeply for encoding/json
 			}
@@ -146,7 +152,12 @@ func FuzzRecord(f *testing.F) {
 			if state := object.Record().State; state == driver.Absent || state == driver.Released {
 				var record struct{ HolderIdentity string }
 				var annotation struct{ Format int }
-				require.True(t, spec == "-" || json.Unmarshal([]byte(spec), &record) == nil && record.HolderIdentity == "", "free with record %q", spec)
+				if kind == Lease {
+					require.NoError(t, json.Unmarshal(data, &struct{ Spec *struct{ HolderIdentity string } }{&record}))
+				} else if spec != "-" {
+					require.NoError(t, json.Unmarshal([]byte(spec), &record))
+				}
+				require.Empty(t, record.HolderIdentity, "free with record %q", spec)
 				require.True(t, mark == "-" || json.Unmarshal([]byte(mark), &annotation) == nil && annotation.Format == 1, "free with mark %q", mark)
 			}
 
