@@ -153,7 +153,9 @@ func FuzzRecord(f *testing.F) {
 				var record struct{ HolderIdentity string }
 				var annotation struct{ Format int }
 				if kind == Lease {
-					require.NoError(t, json.Unmarshal(data, &struct{ Spec *struct{ HolderIdentity string } }{&record}))
+					require.NoError(t, json.Unmarshal(data, &struct {
+						Spec *struct{ HolderIdentity string }
+					}{&record}))
 				} else if spec != "-" {
 					require.NoError(t, json.Unmarshal([]byte(spec), &record))
 				}
