@@ -12,10 +12,11 @@ import (
 	"github.com/leasehold/leasehold/internal/worker"
 )
 
-const steadySpell = 10 * time.Second
+const steadySpell = 8 * time.Second
 
-func TestSteadyCostOnKubernetes(t *testing.T) {
-	t.Parallel()
+// Costs are those of a healthy store, so this doesn't run beside the other tests.
+func TestSteadyCost(t *testing.T) {
+	t.Run("no etcd revisions", steadyLeaderAddsNoEtcdRevisions)
 	for _, r := range []release{leasehold(worker.Lease), leasehold(worker.ConfigMap), bothLocks} {
 		t.Run(r.String(), func(t *testing.T) {
 			s := newScene(t, worker.DefaultTimings)
@@ -42,7 +43,7 @@ func TestSteadyCostOnKubernetes(t *testing.T) {
 	}
 }
 
-func TestSteadyLeaderAddsNoEtcdRevisions(t *testing.T) {
+func steadyLeaderAddsNoEtcdRevisions(t *testing.T) {
 	s := newScene(t, worker.DefaultTimings)
 	var err error
 	s.etcd, err = testenv.StartEtcd(testenv.EtcdOptions{})

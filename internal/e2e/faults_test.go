@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"github.com/leasehold/leasehold/internal/fleet"
 	"github.com/leasehold/leasehold/internal/history"
 	"github.com/leasehold/leasehold/internal/relay"
-	"github.com/leasehold/leasehold/internal/testenv"
 	"github.com/leasehold/leasehold/internal/worker"
 )
 
@@ -21,117 +19,118 @@ var backends = []release{
 	leasehold(worker.Lease), leasehold(worker.ConfigMap), leasehold(worker.ConfigMap, worker.Lease), leasehold(worker.Etcd),
 }
 
-// seconds turns a time at the default timings into one at this run's.
-func seconds(n float64) time.Duration {
-	if trials == 0 {
-		n *= 0.4
-	}
-	return time.Duration(n * float64(time.Second))
-}
+var (
+	// scaled keeps the defaults' proportions.
+	scaled = worker.Timings{LeaseDuration: 6 * time.Second, RenewDeadline: 4 * time.Second, RetryPeriod: 800 * time.Millisecond}
+	// unscaled leaves a busy machine seconds to spare where a term must be kept.
+	unscaled = worker.DefaultTimings
+)
 
 var faults = []struct {
 	name string
-	// instant marks a takeover that must not wait for the lease.
-	instant bool
+	// timings give way to the defaults when figures are taken.
+	timings worker.Timings
 	play    func(*duel)
 }{
-	{name: "clean shutdown", instant: true, play: func(d *duel) {
+	{name: "clean shutdown", timings: endless, play: func(d *duel) {
 		d.begin()
 		d.stop(d.first.Worker)
 		d.takesOver(d.second.Worker)
 	}},
-	{name: "shutdown with a 20s drain", play: func(d *duel) {
-		d.first.config.Drain = seconds(20)
+	{name: "shutdown with a 20s drain", timings: scaled, play: func(d *duel) {
+		d.first.config.Drain = d.seconds(20)
 		d.begin()
 		asked := history.Now()
 		d.stop(d.first.Worker)
 		d.takesOver(d.second.Worker)
-		assert.GreaterOrEqual(d.t, d.History()[0].End, asked+seconds(20), "the term did not last through the drain")
+		assert.GreaterOrEqual(d.t, d.History()[0].End, asked+d.seconds(20), "the term did not last through the drain")
 	}},
-	{name: "crash", play: func(d *duel) {
+	{name: "crash", timings: scaled, play: func(d *duel) {
 		d.begin()
+		crashed := history.Now()
 		d.first.Crash()
-		d.takesOver(d.second.Worker)
+		d.measure(d.awaitWork(d.second.Worker).Start - crashed)
 	}},
-	{name: "crash, restarted on the same host", instant: true, play: func(d *duel) {
+	{name: "crash, restarted on the same host", timings: endless, play: func(d *duel) {
 		d.launch(d.first)
 		d.awaitWork(d.first.Worker)
+		killed := history.Now()
 		d.first.Kill()
 		d.launch(d.first)
-		d.takesOver(d.first.Worker)
+		d.measure(d.awaitWork(d.first.Worker).Start - killed)
 	}},
-	{name: "leader cut off", play: func(d *duel) {
+	{name: "leader cut off", timings: scaled, play: func(d *duel) {
 		d.begin()
 		d.first.wire.Cut()
 		cut := history.Now()
 		d.measure(d.awaitWork(d.second.Worker).Start - cut)
 		d.first.wire.Heal()
-		d.outlast(seconds(4))
+		d.outlast(d.seconds(4))
 	}},
-	{name: "leader paused past its lease", play: func(d *duel) {
+	{name: "leader paused past its lease", timings: scaled, play: func(d *duel) {
 		d.begin()
+		paused := history.Now()
 		require.NoError(d.t, d.first.Pause())
-		d.takesOver(d.second.Worker)
+		d.measure(d.awaitWork(d.second.Worker).Start - paused)
 		require.NoError(d.t, d.first.Resume())
 		d.awaitLog(d.first.Worker, d.second.Name)
 	}},
-	{name: "replies 9s late, then cut off", play: func(d *duel) {
+	{name: "replies 9s late, then cut off", timings: scaled, play: func(d *duel) {
 		d.begin()
-		d.first.wire.Delay(0, seconds(9))
-		time.Sleep(seconds(2.2))
+		d.first.wire.Delay(0, d.seconds(9))
+		time.Sleep(d.seconds(2.2))
 		// The store hears nothing more, but the last reply still comes: the worst case for counting from it.
-		d.first.wire.Delay(relay.Forever, seconds(9))
+		d.first.wire.Delay(relay.Forever, d.seconds(9))
 		d.awaitWork(d.second.Worker)
-		d.outlast(seconds(4))
+		d.outlast(d.seconds(4))
 	}},
-	{name: "connection goes silent", play: func(d *duel) {
+	{name: "connection goes silent", timings: unscaled, play: func(d *duel) {
 		d.begin()
 		d.first.wire.Silence()
-		d.keepsItsTerm()
+		d.keepsItsTerm(d.seconds(16))
 	}},
-	{name: "cut off for 9s", play: func(d *duel) {
-		outage := seconds(9)
+	{name: "cut off for 9s", timings: unscaled, play: func(d *duel) {
+		outage := d.seconds(9)
 		if trials == 0 {
-			outage = seconds(6) // scaled down, 9s would leave a busy machine just 0.4s to renew in
+			outage = d.seconds(7) // 9s can leave just one to renew in, which a busy machine may miss
 		}
 		d.begin()
 		d.first.wire.Cut()
 		time.Sleep(outage)
 		d.first.wire.Heal()
-		d.keepsItsTerm()
+		d.keepsItsTerm(d.seconds(6))
 	}},
-	{name: "every request takes 7s", play: func(d *duel) {
+	{name: "every request takes 7s", timings: unscaled, play: func(d *duel) {
 		d.begin()
-		d.first.wire.Delay(seconds(3.5), seconds(3.5))
-		d.second.wire.Delay(seconds(3.5), seconds(3.5))
-		time.Sleep(seconds(15))
-		d.keepsItsTerm()
+		d.first.wire.Delay(d.seconds(3.5), d.seconds(3.5))
+		d.second.wire.Delay(d.seconds(3.5), d.seconds(3.5))
+		d.keepsItsTerm(d.seconds(25))
 	}},
-	{name: "lock deleted", play: func(d *duel) {
+	{name: "lock deleted", timings: scaled, play: func(d *duel) {
 		d.begin()
 		deleted := history.Now()
 		d.deleteLocks(d.release)
 		_, span := d.await(func(span history.Span) bool { return span.Start > deleted })
 		d.measure(span.Start - deleted)
-		d.outlast(seconds(4))
+		d.outlast(d.seconds(4))
 	}},
-	{name: "two processes, one identity", play: func(d *duel) {
+	{name: "two processes, one identity", timings: scaled, play: func(d *duel) {
 		d.first.config.Identity, d.second.config.Identity = "twin", "twin"
 		d.begin()
-		d.keepsItsTerm()
+		d.keepsItsTerm(d.seconds(16))
 		d.stop(d.first.Worker)
 		d.awaitWork(d.second.Worker)
 	}},
-	{name: "store back after 25s of refusing", play: func(d *duel) { d.storeReturns((*relay.TCP).Refuse) }},
-	{name: "store back after 25s of silence", play: func(d *duel) { d.storeReturns((*relay.TCP).Cut) }},
+	{name: "store back after 25s of refusing", timings: scaled, play: func(d *duel) { d.storeReturns((*relay.TCP).Refuse) }},
+	{name: "store back after 25s of silence", timings: scaled, play: func(d *duel) { d.storeReturns((*relay.TCP).Cut) }},
 }
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	for _, fault := range faults {
-		timings := worker.Timings{LeaseDuration: seconds(15), RenewDeadline: seconds(10), RetryPeriod: seconds(2)}
-		if fault.instant && trials == 0 {
-			timings = endless
+		timings := fault.timings
+		if trials > 0 {
+			timings = worker.DefaultTimings
 		}
 		for _, backend := range slices.Repeat(backends, max(1, trials)) {
 			name := fault.name + "/" + strings.Join(backend.kinds, "+")
@@ -145,13 +144,13 @@ func TestFaultsBreakThePeers(t *testing.T) {
 	t.Parallel()
 	clientGo, concurrency := release{fleet.ClientGo, []string{worker.Lease}}, release{fleet.Concurrency, []string{worker.Etcd}}
 	t.Run("client-go with one identity", func(t *testing.T) {
-		d := newDuel(newScene(t, brisk), clientGo, "")
+		d := newDuel(newScene(t, unscaled), clientGo, "")
 		d.first.config.Identity, d.second.config.Identity = "twin", "twin"
 		d.begin()
 		d.awaitOverlap()
 	})
 	t.Run("tuned client-go draining", func(t *testing.T) {
-		d := newDuel(newScene(t, brisk), clientGo, "")
+		d := newDuel(newScene(t, unscaled), clientGo, "")
 		d.first.config.Tuned, d.first.config.Drain = true, patience
 		d.begin()
 		require.NoError(t, d.first.Terminate())
@@ -165,84 +164,4 @@ func TestFaultsBreakThePeers(t *testing.T) {
 		d.launch(d.second)
 		d.awaitOverlap()
 	})
-}
-
-// duel is an election between two candidates, each with a wire of its own to the store.
-type duel struct {
-	*scene
-	release       release
-	name          string
-	first, second *contender
-}
-
-type contender struct {
-	*fleet.Worker
-	config worker.Config
-	wire   *relay.TCP
-}
-
-func newDuel(s *scene, r release, name string) *duel {
-	store := kube.Addr
-	if r.kinds[0] == worker.Etcd {
-		store = s.etcd.Members[0].Addr
-	}
-	newContender := func() *contender {
-		wire, err := relay.NewTCP(store)
-		require.NoError(s.t, err)
-		s.t.Cleanup(wire.Close)
-		config := s.config(r)
-		config.Kubeconfig, config.Endpoints = s.kubeconfig(testenv.Via(s.user.Config(), wire.Addr())), []string{wire.Addr()}
-		return &contender{config: config, wire: wire}
-	}
-	return &duel{scene: s, release: r, name: name, first: newContender(), second: newContender()}
-}
-
-func (d *duel) launch(c *contender) { c.Worker = d.startWith(d.release.program, c.config) }
-
-// begin returns with the first candidate leading and the second standing by.
-func (d *duel) begin() {
-	d.t.Helper()
-	d.launch(d.first)
-	d.awaitWork(d.first.Worker)
-	d.launch(d.second)
-	if d.release.program == fleet.Leasehold {
-		d.awaitLog(d.second.Worker, cmp.Or(d.first.config.Identity, d.first.Name))
-	}
-	time.Sleep(settling())
-}
-
-// takesOver waits for w to work, and measures the gap before it did.
-func (d *duel) takesOver(w *fleet.Worker) {
-	d.t.Helper()
-	d.measure(d.awaitWork(w).Start - d.History()[0].End)
-}
-
-func (d *duel) measure(gap time.Duration) { figures.add(d.name, gap) }
-
-// outlast gives a deposed leader time to do wrong, and then expects a leader.
-func (d *duel) outlast(period time.Duration) {
-	d.t.Helper()
-	time.Sleep(period)
-	d.leader()
-}
-
-// keepsItsTerm expects the very first term to last for another lease duration.
-func (d *duel) keepsItsTerm() {
-	d.t.Helper()
-	d.outlast(d.timings.LeaseDuration)
-	assert.Len(d.t, d.History(), 1, "the leader lost its term")
-}
-
-func (d *duel) storeReturns(fail func(*relay.TCP)) {
-	d.t.Helper()
-	d.begin()
-	fail(d.first.wire)
-	fail(d.second.wire)
-	time.Sleep(seconds(25))
-	back := history.Now()
-	d.first.wire.Heal()
-	d.second.wire.Heal()
-	_, span := d.await(func(span history.Span) bool { return span.Start > back })
-	d.measure(span.Start - back)
-	assert.Less(d.t, d.History()[0].End, back, "the first term outlived the outage")
 }

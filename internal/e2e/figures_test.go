@@ -40,7 +40,7 @@ func (g *gaps) print() {
 // random, so that trials strike at every phase of the renewals.
 func settling() time.Duration {
 	if trials == 0 {
-		return seconds(1)
+		return 500 * time.Millisecond
 	}
-	return seconds(4) + rand.N(seconds(2))
+	return 4*time.Second + rand.N(2*time.Second)
 }

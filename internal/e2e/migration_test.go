@@ -60,12 +60,12 @@ func TestPairsThatShareALockTakeTurns(t *testing.T) {
 				s.awaitWork(first)
 				second := s.start(b)
 				// Long enough for a standby that misreads the record to take it.
-				time.Sleep(brisk.LeaseDuration + 3*brisk.RetryPeriod)
+				time.Sleep(brisk.LeaseDuration + 2*brisk.RetryPeriod)
 				s.stop(first)
 				s.awaitWork(second)
 
 				third := s.start(a)
-				time.Sleep(2 * brisk.RetryPeriod)
+				time.Sleep(brisk.RetryPeriod)
 				second.Crash()
 				s.awaitWork(third)
 			})

@@ -28,7 +28,6 @@ func output(ctx context.Context, t *testing.T, dir string, env []string, program
 
 // This tests the last commit, not the working tree.
 func TestOutsideProgramBuildsAndLeads(t *testing.T) {
-	s := newScene(t, brisk)
 	dir, root := t.TempDir(), testenv.Root()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/outside")))
 	// Known checksums spare a trip to the checksum database.
@@ -44,6 +43,8 @@ func TestOutsideProgramBuildsAndLeads(t *testing.T) {
 	output(t.Context(), t, dir, env, "go", "mod", "edit", "-require="+module+"@"+commit)
 	output(t.Context(), t, dir, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "outside")
 
+	// Only now does the test run beside the elections, which a compiler would starve.
+	s := newScene(t, brisk)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	said := output(ctx, t, dir, nil, filepath.Join(dir, "outside"), s.kubeconfig(s.user.Config()), s.namespace, lockName)
@@ -51,7 +52,6 @@ func TestOutsideProgramBuildsAndLeads(t *testing.T) {
 }
 
 func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
-	t.Parallel()
 	const etcd, kubernetes, clientset = "go.etcd.io/", "k8s.io/", "k8s.io/client-go/kubernetes"
 	for pkg, unwanted := range map[string][]string{
 		"election":           {etcd, kubernetes, module + "/backends/", "github.com/prometheus/"},

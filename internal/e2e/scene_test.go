@@ -24,13 +24,13 @@ import (
 const (
 	// patience bounds every wait. It is no measure of speed.
 	patience = 90 * time.Second
-	poll     = 20 * time.Millisecond
+	poll     = 50 * time.Millisecond
 	lockName = "lock"
 )
 
 var (
 	// brisk suits tests that don't mind a term being lost to a busy machine.
-	brisk = worker.Timings{LeaseDuration: 4 * time.Second, RenewDeadline: 2500 * time.Millisecond, RetryPeriod: 500 * time.Millisecond}
+	brisk = worker.Timings{LeaseDuration: 4 * time.Second, RenewDeadline: 2500 * time.Millisecond, RetryPeriod: time.Second}
 	// endless outlasts patience, so only a path that neither waits nor polls gets there in time.
 	endless = worker.Timings{LeaseDuration: time.Hour, RenewDeadline: 40 * time.Minute, RetryPeriod: 8 * time.Minute}
 
@@ -99,7 +99,7 @@ func (s *scene) etcdName() string { return s.namespace + "-" + lockName }
 
 // config reaches the stores directly.
 func (s *scene) config(r release) worker.Config {
-	config := worker.Config{Timings: s.timings, Kubeconfig: s.kubeconfig(s.user.Config()), Endpoints: s.etcd.Endpoints(), Step: 25 * time.Millisecond}
+	config := worker.Config{Timings: s.timings, Kubeconfig: s.kubeconfig(s.user.Config()), Endpoints: s.etcd.Endpoints(), Step: 50 * time.Millisecond}
 	for _, kind := range r.kinds {
 		lock := worker.Lock{Kind: kind, Namespace: s.namespace, Name: lockName}
 		if kind == worker.Etcd {
