@@ -36,10 +36,12 @@ func (m *Machine) silent(mb *member) bool {
 	return mb.link.silentSince <= m.now.Mono-patience
 }
 
+func (m *Machine) hurried(mb *member) bool { return m.term.valid || m.exit != Running || mb.own }
+
 // dialGap is the least time between two dials. Only a leader is in a hurry, and a
 // candidate that has met a crowd leaves the dialling to the others most of the time.
 func (m *Machine) dialGap(mb *member) time.Duration {
-	if m.term.valid || m.exit != Running || mb.own {
+	if m.hurried(mb) {
 		return 0
 	}
 	return min(m.cfg.RetryPeriod*3/4+8*m.manners.spread, m.cfg.LeaseDuration)
@@ -52,7 +54,10 @@ func (m *Machine) route(mb *member) [2]uint64 {
 	if l.conn == 0 {
 		l.conn = m.nextSerial()
 	}
-	if !m.silent(mb) || l.trialAt != now && now < l.trialAt+m.dialGap(mb) {
+	silent := m.silent(mb)
+	// A store that fails promptly may be overloaded, so the two take turns.
+	inTurn := silent && !m.hurried(mb) && !m.inUse(l.conn)
+	if !silent || l.trialAt != now && (now < l.trialAt+m.dialGap(mb) || inTurn && l.trialAt >= l.lastSent) {
 		l.lastSent, l.silentSince = now, min(l.silentSince, now)
 		return [2]uint64{l.conn}
 	}
@@ -61,7 +66,7 @@ func (m *Machine) route(mb *member) [2]uint64 {
 		l.others = append(l.others, l.trial)
 	}
 	// Piling the faster retries onto a silent connection would only add load.
-	if l.lastSent != now && now < l.lastSent+m.cfg.RetryPeriod*3/4 {
+	if inTurn || l.lastSent != now && now < l.lastSent+m.cfg.RetryPeriod*3/4 {
 		return [2]uint64{l.trial}
 	}
 	l.lastSent = now
@@ -95,15 +100,22 @@ func (m *Machine) answered(mb *member, p *pending) {
 	}
 }
 
+func (m *Machine) inUse(conn uint64) bool {
+	for i := range m.pending {
+		if m.pending[i].conn == conn {
+			return true
+		}
+	}
+	return false
+}
+
 func (m *Machine) hangUpIdle(mb *member) {
 	if len(mb.link.others) == 0 {
 		return
 	}
 	mb.link.others = slices.DeleteFunc(mb.link.others, func(conn uint64) bool {
-		for i := range m.pending {
-			if m.pending[i].conn == conn {
-				return false
-			}
+		if m.inUse(conn) {
+			return false
 		}
 		m.out.HangUp = append(m.out.HangUp, conn)
 		return true

@@ -21,7 +21,8 @@ type manners struct {
 func (m *Machine) holdBack() time.Duration {
 	var delay time.Duration
 	if len(m.members) > 0 && !m.members[0].own {
-		delay = m.jitter(m.manners.spread)
+		// The later of two draws: of a crowd, few then start before news of the first.
+		delay = max(m.jitter(m.manners.spread), m.jitter(m.manners.spread))
 	}
 	if m.manners.yielding {
 		delay += m.slowestPoll()

@@ -1,6 +1,10 @@
 package machine
 
-import "time"
+import (
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
 
 // doubt marks the view as out of date. It is read after grace, unless news comes
 // first.
@@ -32,6 +36,9 @@ func (m *Machine) nextRead(mb *member) time.Duration {
 		return Never
 	case mb.watch.live() && mb.seenAt >= mb.lastRead:
 		at = mb.seenAt + m.quiet(mb)
+	case mb.watch.refused && mb.seenAt >= mb.lastRead && mb.seen.State == driver.Held && !mb.own:
+		// Polling for good, so no more often than client-go does on average.
+		at = mb.readAt + m.cfg.RetryPeriod*4/5
 	default:
 		at = max(mb.readAt, mb.watch.opened+m.cfg.RetryPeriod/2)
 	}

@@ -21,6 +21,9 @@ type overlap struct {
 	told        bool
 }
 
+// likely is false while a denied permission is being tried again.
+func (o *overlap) likely() bool { return o.proven || !o.told }
+
 // askAgainAfter is how long a denied optional permission is left alone.
 const askAgainAfter = 5 * time.Minute
 
@@ -112,7 +115,7 @@ func (m *Machine) nextUsefulSend(mb *member) time.Duration {
 	for i := range m.pending {
 		p := &m.pending[i]
 		if p.member == mb.index && p.op == Renew && p.sent > mb.hold.confirmed && p.sent >= m.claim.opened &&
-			(p.overlap || p.basis.Revision == mb.seen.Revision) {
+			(p.overlap && mb.overlap.likely() || p.basis.Revision == mb.seen.Revision) {
 			return p.sent
 		}
 	}

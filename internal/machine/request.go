@@ -46,6 +46,16 @@ func (m *Machine) awaits(mb *member, op Op) bool {
 	return false
 }
 
+// backlogged reports whether a request has gone unanswered for age.
+func (m *Machine) backlogged(mb *member, age time.Duration) bool {
+	for i := range m.pending {
+		if m.pending[i].member == mb.index {
+			return m.pending[i].sent+age <= m.now.Mono
+		}
+	}
+	return false
+}
+
 // expireRequests gives up on requests after a window, when even success would
 // extend nothing.
 func (m *Machine) expireRequests() {
@@ -175,13 +185,15 @@ func (m *Machine) leastGap() time.Duration {
 
 // retryGap is the pause before a request other than a renewal is sent again. It
 // is short for the one candidate that others are waiting for, until an outage has
-// gone on for so long that a moment more doesn't matter.
+// gone on for so long that a moment more doesn't matter, or its requests pile up:
+// a store that was too slow for a term must get the chance to recover.
 func (m *Machine) retryGap(mb *member) time.Duration {
 	period := max(m.cfg.RetryPeriod, 4)
+	awaited := mb.own && m.now.Mono < mb.seenAt+4*m.cfg.LeaseDuration || m.claim != nil && m.members[0].hold.held
 	switch {
 	case m.exit != Running:
 		return min(period, releaseTime/2) / 3
-	case mb.own && m.now.Mono < mb.seenAt+4*m.cfg.LeaseDuration, m.claim != nil && m.members[0].hold.held:
+	case awaited && !m.backlogged(mb, period/3):
 		return period / 3
 	default:
 		return period - m.jitter(period/4)
