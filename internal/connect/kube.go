@@ -120,11 +120,11 @@ func (f *kubeFlags) load() (config *rest.Config, namespace string, err error) {
 // content. Others do, tokens included, as that for a duplicate name goes on to.
 var quotable = regexp.MustCompile(`yaml: (line \d+: )?(did not|could not|found|mapping|block|control|invalid \w+ UTF)[\w ':,<>-]*` +
 	`|cannot unmarshal \w+ into Go struct field [\w.-]+|duplicate name "[^"]*"|illegal base64 data` +
-	`|no kind "\w*" is registered for version "[\w./]*"|is a directory|permission denied`)
+	`|no kind "[^"\s]*" is registered for version "[^"\s]*"|is a directory|permission denied`)
 
 func causeOf(err error) string {
 	if errors.Is(err, os.ErrNotExist) {
 		return "there is no such file; check --kubeconfig"
 	}
-	return cmp.Or(quotable.FindString(err.Error()), "it is not a kubeconfig in YAML or JSON") + "; correct it, or name another with --kubeconfig"
+	return cmp.Or(quotable.FindString(err.Error()), "it is not a kubeconfig in YAML or JSON, with apiVersion v1 and kind Config") + "; correct it, or name another with --kubeconfig"
 }
