@@ -4,25 +4,32 @@ modules = $(foreach m,$(GO_MODS:/go.mod=),$(if $(shell find $(m) -name '$(1)'),$
 # each runs $(2) in every module of $(1), and fails at the end if one did.
 each = status=0; for m in $(1); do (cd $$m && $(2)) || status=1; done; exit $$status
 COMPILE := go list -export -deps -f '{{""}}'
+TEST := go test -vet=off -p 4 -parallel 24
 
 CODE := $(call modules,*.go)
-TESTED := $(call modules,*_test.go)
+# These tests only compare a model with client-go, whose clientset takes minutes
+# to compile again for the race detector.
+UNRACED := ./sim/conformance
+RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
-.PHONY: test compile race lint cross demo bench chaos
+.PHONY: test compile race conformance lint cross demo bench chaos
 
-# The tests mostly sleep, so the linter runs beside them, in the time they leave.
+# The tests mostly sleep, so what only computes runs in the time they leave.
 test: compile $(LINTER)
-	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -s race; status=$$?; wait $$linting && exit $$status
+	@nice -n 19 $(MAKE) -sk lint conformance & linting=$$!; $(MAKE) -s race; status=$$?; wait $$linting && exit $$status
 
 # Compiling beside running elections would starve them, so it is done first.
 compile:
 	@$(call each,$(CODE),$(COMPILE) ./...)
 	@$(call each,tools/etcd peers/v0.23,$(COMPILE) tool)
-	@$(call each,$(TESTED),$(COMPILE) -race -test ./...)
+	@$(call each,$(RACED),$(COMPILE) -race -test ./...)
 
 race:
-	@$(call each,$(TESTED),go test -race -vet=off -p 4 -parallel 24 ./...)
+	@$(call each,$(RACED),$(TEST) -race ./...)
+
+conformance:
+	@$(call each,$(UNRACED),$(TEST) ./...)
 
 # This includes go vet's checks.
 lint: $(LINTER)
