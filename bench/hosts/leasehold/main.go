@@ -3,8 +3,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -35,10 +37,17 @@ func campaign(ctx context.Context, c *host.Candidate) error {
 	if err != nil {
 		return err
 	}
-	return elector.Run(ctx, func(ctx context.Context, term *election.Term) error {
-		c.Work(ctx, term.Token())
-		return nil
-	})
+	for {
+		err := elector.Run(ctx, func(ctx context.Context, term *election.Term) error {
+			c.Work(ctx, term.Token())
+			return nil
+		})
+		// On a starved machine even this work can be late. That is a loss like any other.
+		if !errors.Is(err, election.ErrOverrun) {
+			return err
+		}
+		time.Sleep(c.RetryPeriod)
+	}
 }
 
 type cluster struct {

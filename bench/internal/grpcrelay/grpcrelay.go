@@ -113,8 +113,9 @@ type parcel struct {
 // inFlight is more than a client sends on one stream within any latency.
 const inFlight = 256
 
-// stream keeps messages in order. One that hangs is dropped, which is kinder
-// than to stall all after it, and one that fails breaks the stream.
+// stream keeps a watch's messages in order. Keep-alives may overtake each other,
+// and one that hangs is dropped: both are kinder to the concurrency package than
+// a stream that stalls. A message that fails breaks the stream.
 func (r *Relay) stream(ctx context.Context, method string, client grpc.ServerStream) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
@@ -123,11 +124,18 @@ func (r *Relay) stream(ctx context.Context, method string, client grpc.ServerStr
 		return err
 	}
 	requests, unanswered, replies := make(chan parcel, inFlight), make(chan parcel, inFlight), make(chan parcel, inFlight)
+	post := func(queue chan<- parcel, p parcel) {
+		if path.Base(method) == "Watch" {
+			enqueue(ctx, queue, p)
+		} else {
+			time.AfterFunc(time.Until(p.due), func() { enqueue(ctx, queue, p) })
+		}
+	}
 	go func() {
 		// A client that only stops sending still wants its replies.
 		_ = receive(client, func(m *message) {
 			if now, fate := time.Now(), r.hooks.Request(); !fate.Hang {
-				enqueue(ctx, requests, parcel{m, fate, now, now.Add(fate.Delay)})
+				post(requests, parcel{m, fate, now, now.Add(fate.Delay)})
 			}
 		})
 	}()
@@ -149,7 +157,7 @@ func (r *Relay) stream(ctx context.Context, method string, client grpc.ServerStr
 				p.ReplyDelay = r.hooks.EventDelay()
 			}
 			p.message, p.due = m, time.Now().Add(p.ReplyDelay)
-			enqueue(ctx, replies, p)
+			post(replies, p)
 		}))
 	}()
 	err = deliver(ctx, replies, func(p parcel) error {

@@ -149,7 +149,7 @@ func (r *Rig) oneLock(ctx context.Context, process *crowd.Crowd, server host.Ser
 	return r.handOver(ctx, process, election, cost)
 }
 
-// handOver shuts down one leader after another, and replaces each.
+// handOver shuts down one leader after another.
 func (r *Rig) handOver(ctx context.Context, process *crowd.Crowd, election *crowd.Election, cost *Cost) error {
 	before, err := process.Traffic(ctx)
 	if err != nil {
@@ -162,7 +162,10 @@ func (r *Rig) handOver(ctx context.Context, process *crowd.Crowd, election *crow
 			return err
 		}
 		gaps = append(gaps, gap)
-		election.Join()
+		// A newcomer holds back for nobody, which would flatter a crowd.
+		if cost.Size <= r.Handovers {
+			election.Join()
+		}
 		pause(ctx, r.Timings.RetryPeriod/4)
 	}
 	after, err := process.Traffic(ctx)

@@ -33,7 +33,7 @@ func (r *Results) Markdown() string {
 	if s := r.Candidates; s != nil {
 		p.heading("Many candidates on one lock", s.Conditions)
 		p.say("All candidates of a row are in one process, each with its own connection. "+
-			"After %s of steady state, %d leaders in a row are shut down and replaced.", s.Plan.Timings.Window(), s.Plan.Handovers)
+			"After %s of steady state, %d leaders in a row are shut down; they are replaced only where too few would be left.", s.Plan.Timings.Window(), s.Plan.Handovers)
 		p.costs("candidates", s.Figures, true)
 	}
 	if s := r.Locks; s != nil {
@@ -60,7 +60,7 @@ func (p *page) heading(title string, c Conditions) {
 func (p *page) latency(r *Results) {
 	cells := r.Latency.Figures
 	p.say("Each election has three candidates. Requests and renewals are counted while the profile is in force. " +
-		"The last columns are the simulator's, for the same case.")
+		"The last two columns are the simulator's, for the same case.")
 	for _, each := range distinct(cells, func(s *measure.Stability) profile.Profile { return s.Profile }) {
 		p.say("### %s", each.Name)
 		p.say("%s", describe(each))
@@ -140,8 +140,8 @@ func sweepCell(s *measure.Stability) string {
 }
 
 func (p *page) frontier(s *Section[[]*measure.Simulation]) {
-	p.say("A cell has the shortest lease that loses at most one term a day and is led 95%% of the time, over %s simulated days, "+
-		"and then the crash failover at that lease, p50 / p99. The simulator has no model of `concurrency`.", number(s.Plan.Simulated.Hours()/24))
+	p.say("A cell has the shortest lease that loses at most one term a day and is led 95%% of the time, over %s simulated hours, "+
+		"then the crash failover at that lease, p50 / p99, and its requests a second: under 15 s, a shorter lease renews more often. The simulator has no model of `concurrency`.", number(s.Plan.Simulated.Hours()))
 	profiles, contenders := frontierAxes(s.Figures)
 	if len(profiles) == 0 {
 		return
@@ -157,7 +157,8 @@ func (p *page) frontier(s *Section[[]*measure.Simulation]) {
 		for _, c := range contenders {
 			f, cell := frontierOf(s.Figures, c, each), "no lease will do"
 			if f.Found {
-				cell = fmt.Sprintf("%s: %s / %s", time.Duration(f.Shortest.LeaseDuration), seconds(inSeconds(f.Failover.P50)), seconds(inSeconds(f.Failover.P99)))
+				cell = fmt.Sprintf("%s: %s / %s, %.1f/s", time.Duration(f.Shortest.LeaseDuration),
+					seconds(inSeconds(f.Failover.P50)), seconds(inSeconds(f.Failover.P99)), f.Shortest.RequestsPerSecond)
 			}
 			row = append(row, cell)
 		}
