@@ -59,7 +59,7 @@ func (e *exam) examineEtcd(ctx context.Context) {
 	case !errors.Is(writeErr, driver.ErrConflict):
 		e.find(Fault, "permissions", fmt.Sprintf("a trial write failed: %s", printable.Text(fmt.Sprint(writeErr))), "check etcdctl alarm list and etcdctl endpoint health")
 	case watchErr != nil:
-		e.find(Advice, "permissions", "it can't be watched, so a handover takes up to "+e.Timings.RetryPeriod.String()+": "+errorText(watchErr), e.grant())
+		e.find(Advice, "permissions", "it can't be watched, so "+e.costOfPolling()+": "+errorText(watchErr), e.grant())
 	default:
 		e.pass("permissions", "may read, write and watch")
 	}

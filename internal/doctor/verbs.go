@@ -70,7 +70,7 @@ func (e *exam) checkVerbs(user string, denied []string, err error) {
 func (e *exam) costOfLacking(verb string) (Level, string) {
 	switch {
 	case verb == "watch":
-		return Advice, "a handover takes up to " + e.Timings.RetryPeriod.String()
+		return Advice, e.costOfPolling()
 	case verb == "patch":
 		return Advice, fmt.Sprintf("a term is lost if every request takes over %s", e.Timings.Window()/2)
 	case verb == "create" && e.reader.Origin != "":
@@ -78,6 +78,10 @@ func (e *exam) costOfLacking(verb string) (Level, string) {
 	default:
 		return Fault, "this candidate can't lead"
 	}
+}
+
+func (e *exam) costOfPolling() string {
+	return fmt.Sprintf("a handover takes up to %s", 2*e.Timings.RetryPeriod)
 }
 
 func namedVerbs() []string {
