@@ -1,7 +1,9 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -153,7 +155,8 @@ func (c *contest) judgeExit(w *fleet.Worker, asked bool) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.failures = append(c.failures, fmt.Errorf("%w: %s had ended by %.4fs (asked to: %t): %w", errExit, w.Name, history.Now().Seconds(), asked, err))
+	c.failures = append(c.failures, fmt.Errorf("%w: %s had ended by %.4fs (asked to: %t): %w",
+		errExit, w.Name, history.Now().Seconds(), asked, cmp.Or(err, errors.New("exit status 0"))))
 }
 
 func (c *contest) judge(heals []heal) (evidence, []error) {

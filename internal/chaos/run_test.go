@@ -8,6 +8,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold/leasehold/internal/fleet"
+	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/internal/worker"
 )
 
 func TestAMinuteOfChaos(t *testing.T) {
@@ -25,4 +29,25 @@ func TestAMinuteOfChaos(t *testing.T) {
 		assert.GreaterOrEqual(t, len(o.spans), 2, "terms of %s", o.name)
 		assert.Positive(t, o.end.Goroutines, "goroutines of the survivor of %s", o.name)
 	}
+}
+
+func TestAProcessThatEndsUnaskedIsAViolation(t *testing.T) {
+	unserved, err := testenv.ReservePort()
+	require.NoError(t, err)
+	defer unserved.Release()
+	c := contest{program: fleet.Leasehold}
+	defer c.close()
+	for i := range c.seats {
+		c.seats[i].config = worker.Config{Locks: []worker.Lock{{Kind: worker.Etcd, Name: "x"}}, Endpoints: []string{unserved.Addr()}, Timings: timings}
+		require.NoError(t, c.fill(&c.seats[i]))
+	}
+
+	require.NoError(t, c.suffer(t.Context(), fault{kindOfFault: kindOfFault{kind: shutdown, layer: processLayer}, target: 1}))
+	c.seats[2].worker.Kill()
+	require.NoError(t, c.replaceExited(t.Context()))
+
+	_, violations := c.judge(nil)
+	require.Len(t, violations, 1)
+	assert.ErrorIs(t, violations[0], errExit)
+	assert.False(t, c.seats[2].worker.Exited())
 }
