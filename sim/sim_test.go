@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -225,4 +226,24 @@ func TestShortestLease(t *testing.T) {
 	_, found, err = e.ShortestLease(t.Context(), 1)
 	require.NoError(t, err)
 	assert.False(t, found)
+}
+
+// Each of these once broke a rule.
+func TestRegressions(t *testing.T) {
+	t.Parallel()
+	files, err := filepath.Glob("testdata/regressions/*.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		s := load(t, file)
+		tries := []*sim.Scenario{s}
+		for seed := range uint64(30) {
+			tries = append(tries, s.WithSeed(seed))
+		}
+		for _, try := range tries {
+			r, err := try.Run(t.Context())
+			require.NoError(t, err)
+			assert.Empty(t, r.Violations, "%s, seed %d", file, r.Seed)
+		}
+	}
 }

@@ -34,6 +34,7 @@ type view struct {
 // the newest known state had arrived.
 func (m *Machine) observe(mb *member, next *driver.Observation, current bool) (believed, changed bool) {
 	// These hold however late the news comes.
+	newToken := next.Token > mb.floor
 	mb.floor = max(mb.floor, next.Token)
 	if m.claim != nil && next.Holder == m.claim.Holder {
 		mb.hold.held = true
@@ -45,6 +46,10 @@ func (m *Machine) observe(mb *member, next *driver.Observation, current bool) (b
 	prev := mb.seen
 	older := prev != nil && next.Revision < prev.Revision
 	if older && !current {
+		// An earlier revision with a later token: the store was restored between the two.
+		if newToken {
+			m.checkTampering(mb, next, true)
+		}
 		return false, false
 	}
 	if prev == nil || next.Revision != prev.Revision {

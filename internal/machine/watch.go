@@ -83,6 +83,10 @@ func (m *Machine) sighted(event *Event) {
 	// A watch that starts in the past either lags or is on a restored store.
 	if first && !believed && !event.Seen.Equal(&mb.seen.Record) && !mb.hold.held {
 		m.doubt(mb, m.cfg.RetryPeriod)
+		// If it lacks a whole term, a write may hide the restore before the read does.
+		if event.Seen.Token < mb.seen.Token && mb.holderSince <= w.opened {
+			m.checkTampering(mb, event.Seen, true)
+		}
 	}
 }
 

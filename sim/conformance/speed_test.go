@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"flag"
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -45,35 +46,29 @@ func TestOneHealthyCandidateBesideClientGo(t *testing.T) {
 		simulated, rounds = 24*time.Hour, 31
 	}
 	periods := float64(simulated / timing.Default.RetryPeriod)
-	contenders := []struct {
-		name string
-		run  func()
-		best time.Duration
-	}{
-		{name: "client-go under synctest", run: func() {
-			synctest.Test(t, func(t *testing.T) {
-				ctx, cancel := context.WithTimeout(t.Context(), simulated)
-				defer cancel()
-				lock := &instantLock{}
-				electors[37](ctx, clientgo.Config{Timings: timing.Default}, lock, func(context.Context) {})
-				require.InDelta(t, periods, lock.writes, 2)
-			})
-		}},
-		{name: "leasehold in the simulator", run: func() {
-			m, err := sim.Experiment{Release: "leasehold:leases", Profile: sim.Profile{P50: time.Millisecond}, Duration: simulated}.Measure(t.Context())
-			require.NoError(t, err)
-			require.InDelta(t, periods, m.RequestsPerSecond*simulated.Seconds(), 5)
-		}},
-	}
-	for round := range rounds {
-		for i := range contenders {
-			c, start := &contenders[i], time.Now()
-			if c.run(); round == 0 || time.Since(start) < c.best {
-				c.best = time.Since(start)
+	timed := func(name string, run func(*testing.T)) {
+		t.Run(name, func(t *testing.T) {
+			best := time.Duration(math.MaxInt64)
+			for range rounds {
+				start := time.Now()
+				run(t)
+				best = min(best, time.Since(start))
 			}
-		}
+			t.Logf("%.0f times real time", float64(simulated)/float64(best))
+		})
 	}
-	for _, c := range contenders {
-		t.Logf("%s: %.0f times real time", c.name, float64(simulated)/float64(c.best))
-	}
+	timed("client-go under synctest", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), simulated)
+			defer cancel()
+			lock := &instantLock{}
+			electors[37](ctx, clientgo.Config{Timings: timing.Default}, lock, func(context.Context) {})
+			require.InDelta(t, periods, lock.writes, 2)
+		})
+	})
+	timed("leasehold in the simulator", func(t *testing.T) {
+		m, err := sim.Experiment{Release: "leasehold:leases", Profile: sim.Profile{P50: time.Millisecond}, Duration: simulated}.Measure(t.Context())
+		require.NoError(t, err)
+		require.InDelta(t, periods, m.RequestsPerSecond*simulated.Seconds(), 5)
+	})
 }

@@ -162,7 +162,7 @@ func (n *native) request(r *machine.Request) {
 		return
 	}
 	c := n.newCall()
-	c.route = route{client: n, from: n.process, to: n.members[r.Member], member: r.Member, conn: r.Conn, id: r.ID}
+	c.route = route{client: n, from: n.process, to: n.members[r.Member], member: r.Member, conn: r.Conn, id: r.ID, asked: n.now}
 	c.op, n.lastConn = r.Op, max(n.lastConn, r.Conn)
 	if r.Op == machine.Watch {
 		c.stream = &stream{opener: *c}
@@ -262,7 +262,7 @@ func (n *native) receive(c *call) {
 		n.traceAnswer(c)
 	}
 	if c.seen != nil {
-		n.candidate.Saw(c.member, c.epoch, c.seen)
+		n.candidate.Saw(n.now, c.asked, c.member, c.epoch, c.seen)
 	}
 	if c.writes && c.to.etcd != nil {
 		n.keeper(c.member).answered(c)

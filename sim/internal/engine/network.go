@@ -27,6 +27,7 @@ type route struct {
 	to       *server
 	member   int
 	conn, id uint64
+	asked    time.Duration
 }
 
 // call is a request on its way to a store, and then the answer on its way back.

@@ -42,22 +42,28 @@ func (l *Lock) forgotSince(t time.Duration) bool {
 
 // sight is what a candidate has been shown of one lock.
 type sight struct {
-	last  *driver.Observation
-	epoch Epoch
-	token uint64
+	last   *driver.Observation
+	lastAt time.Duration
+	epoch  Epoch
+	token  uint64
 	// witnessed is the newest epoch that it knows to follow a tampering, and
 	// knownWait the longest lease that it then had reason to wait for.
 	witnessed Epoch
 	knownWait time.Duration
 }
 
-// Saw notes a state of one of the candidate's locks that reached it.
-func (c *Candidate) Saw(member int, epoch Epoch, seen *driver.Observation) {
+// Saw notes a state of one of the candidate's locks that reached it, and when it
+// had asked for that.
+func (c *Candidate) Saw(now, asked time.Duration, member int, epoch Epoch, seen *driver.Observation) {
 	s := &c.sights[member]
 	s.token = max(s.token, seen.Token)
 	last := s.last
-	if epoch < s.epoch || last != nil && epoch == s.epoch && seen.Revision < last.Revision {
+	// An older state in the answer to an older question looks like late news.
+	if epoch < s.epoch || last != nil && seen.Revision < last.Revision && (epoch == s.epoch || asked < s.lastAt) {
 		return
+	}
+	if last == nil || seen.Revision != last.Revision {
+		s.lastAt = now
 	}
 	if epoch > s.epoch && givesAway(last, seen) {
 		s.witnessed, s.knownWait = epoch, c.Release.LeaseDuration
