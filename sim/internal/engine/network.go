@@ -76,7 +76,9 @@ func (w *world) newCall() *call {
 }
 
 func (w *world) recycle(c *call) {
-	*c = call{}
+	// The rest is set by every sender that uses it, and costly to clear.
+	c.writes, c.answered, c.replyLost = false, false, false
+	c.stream, c.seen, c.err = nil, nil, nil
 	w.spareCalls = append(w.spareCalls, c)
 }
 

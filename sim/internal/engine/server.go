@@ -76,7 +76,7 @@ func (s *server) changed(seen *driver.Observation) {
 
 func (s *server) watch(stream *stream) {
 	s.streams = append(s.streams, stream)
-	if seen := s.Get(); seen.State != driver.Absent {
+	if seen := s.Get(); seen.State != driver.Absent || s.etcd != nil {
 		s.push(stream, seen, nil)
 	}
 }

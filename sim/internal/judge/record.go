@@ -30,6 +30,10 @@ func (c *Candidate) Open(now time.Duration) *Claim {
 
 // Changed notes a state that the lock has come into, by whatever means.
 func (l *Lock) Changed(now time.Duration, seen *driver.Observation) {
+	if seen.Holder != "" && seen.Holder == l.stored {
+		return
+	}
+	l.stored = seen.Holder
 	span := Span{From: now, State: seen.State, Holder: seen.Identity()}
 	if n := len(l.Spans); n == 0 || l.Spans[n-1].State != span.State || l.Spans[n-1].Holder != span.Holder {
 		l.Spans = append(l.Spans, span)

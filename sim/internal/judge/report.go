@@ -111,6 +111,9 @@ type Lock struct {
 	Name  string
 	Spans []Span
 
+	// stored is the holder as the record has it.
+	stored string
+
 	holder, lastHolder, freedBy *Claim
 	changedAt                   time.Duration
 	tamperings                  []tampering
