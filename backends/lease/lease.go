@@ -44,7 +44,8 @@ func WithOwner(owner metav1.OwnerReference) Option { return kube.WithOwner(owner
 func WithEvents() Option { return kube.WithEvents() }
 
 // Transport is a set of connections for many locks, of either Kubernetes kind. It
-// needs no closing: connections end with the last Run that uses them.
+// needs no closing: connections end with the last Run that uses them. Beyond a few Leases
+// in a namespace, its locks share one watch of that namespace if their Role allows.
 type Transport = kube.Transport
 
 // NewTransport returns a Transport to config's server. It doesn't connect.

@@ -20,6 +20,8 @@ type conn struct {
 	*Session
 	store *store
 	limit *rate.Limiter
+	// lastFeed is guarded by the mutex of the lock's watches.
+	lastFeed *feed
 }
 
 func (c *conn) Get(ctx context.Context) (driver.Observation, error) {

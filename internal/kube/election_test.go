@@ -3,6 +3,7 @@ package kube_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -45,9 +46,13 @@ func TestStandbyWatchesInsteadOfReading(t *testing.T) {
 		standby := campaign(t, p.lock(proxy.Config(full.Config())), "b", steady)
 		standby.awaitLeader("a")
 		eventually(t, "the standby watches", func() bool { return proxy.Counts()["watch"] > 0 })
-		leader.keeps(first, 5)
+		// It polls until the watch has caught up, which takes a while on a busy machine.
+		var before map[string]int
+		for began := time.Now(); !maps.Equal(before, proxy.Counts()); leader.keeps(first, 5) {
+			require.Less(t, time.Since(began), patience, "the standby goes on reading")
+			before = proxy.Counts()
+		}
 
-		before := proxy.Counts()
 		require.NoError(t, p.label())
 		leader.keeps(first, 10)
 		assert.Equal(t, before, proxy.Counts())

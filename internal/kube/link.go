@@ -26,6 +26,8 @@ type link struct {
 	pool *pool
 	// client is nil until the first request, and after the server refused its credentials.
 	client *client
+	// watches is by namespace.
+	watches map[string]*watches
 }
 
 // client gives a RoundTripper an identity that can be compared.

@@ -10,18 +10,30 @@ import (
 	"net/url"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/kuberecord"
 )
 
-// Watch names no resourceVersion: then the server starts with the current state,
-// where "0" may be stale and that of a read may be too old to start from.
 func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
 	if err := c.limit.Wait(ctx); err != nil {
 		return err
 	}
+	if c.store.kind == kuberecord.Lease {
+		return c.link.watchesIn(c.store.namespace).watch(ctx, c, deliver)
+	}
+	return c.watchAlone(ctx, deliver)
+}
+
+func (c *conn) watchAlone(ctx context.Context, deliver func(driver.Observation)) error {
+	return c.stream(ctx, "metadata.name="+c.store.name, func(_ string, seen driver.Observation) { deliver(seen) })
+}
+
+// stream names no resourceVersion: then the server starts with the current state,
+// where "0" may be stale and that of a read may be too old to start from.
+func (c *conn) stream(ctx context.Context, selector string, deliver func(name string, seen driver.Observation)) error {
 	s := c.store
 	body, err := c.open(ctx, Request{
 		Method: http.MethodGet, Path: CollectionPath(s.kind, s.namespace),
-		Query: url.Values{"watch": {"true"}, "fieldSelector": {"metadata.name=" + s.name}},
+		Query: url.Values{"watch": {"true"}, "fieldSelector": {selector}},
 	})
 	if err == nil {
 		defer body.Close()
@@ -33,7 +45,7 @@ func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) erro
 	return nil
 }
 
-func (c *conn) follow(body io.Reader, deliver func(driver.Observation)) error {
+func (c *conn) follow(body io.Reader, deliver func(string, driver.Observation)) error {
 	limited := &io.LimitedReader{R: body}
 	events := json.NewDecoder(limited)
 	for {
@@ -59,9 +71,9 @@ func (c *conn) follow(body io.Reader, deliver func(driver.Observation)) error {
 			return err
 		}
 		if event.Type == "DELETED" {
-			deliver(object.Deleted())
+			deliver(object.Name, object.Deleted())
 		} else {
-			deliver(object.Observation())
+			deliver(object.Name, object.Observation())
 		}
 	}
 }

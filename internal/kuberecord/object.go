@@ -28,6 +28,7 @@ func (k Kind) APIVersion() string {
 // Object is a parsed Lease or ConfigMap.
 type Object struct {
 	Fields
+	Name string
 
 	kind     Kind
 	data     []byte
@@ -41,6 +42,7 @@ func (k Kind) Parse(data []byte) (*Object, error) {
 	var stored struct {
 		Kind     Kind `json:"kind"`
 		Metadata struct {
+			Name            string            `json:"name"`
 			UID             string            `json:"uid"`
 			ResourceVersion string            `json:"resourceVersion"`
 			Annotations     map[string]string `json:"annotations"`
@@ -54,7 +56,7 @@ func (k Kind) Parse(data []byte) (*Object, error) {
 	if stored.Kind != k || stored.Metadata.UID == "" || err != nil || revision == 0 {
 		return nil, fmt.Errorf("expected a %s with a uid and a numeric resourceVersion, got %.80q", k, data)
 	}
-	o := &Object{kind: k, data: data, uid: stored.Metadata.UID, revision: revision}
+	o := &Object{Name: stored.Metadata.Name, kind: k, data: data, uid: stored.Metadata.UID, revision: revision}
 	if text, ok := stored.Metadata.Annotations[MarkAnnotation]; ok {
 		o.Mark = parseMark(text)
 	}
@@ -68,7 +70,7 @@ func (k Kind) Parse(data []byte) (*Object, error) {
 
 // New returns an object that has yet to be created.
 func (k Kind) New(name string) *Object {
-	return &Object{kind: k, data: encode(members{
+	return &Object{Name: name, kind: k, data: encode(members{
 		"apiVersion": encode(k.APIVersion()), "kind": encode(k), "metadata": encode(members{"name": encode(name)}),
 	})}
 }

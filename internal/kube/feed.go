@@ -1,0 +1,171 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// ownWatches is how many Leases in a namespace get a watch each on one link. More
+// share a watch of the namespace, which spares both ends a stream and its buffers
+// for each. ConfigMaps never do: the others in their namespace may be large.
+const ownWatches = 8
+
+// watches are those of one link on the Leases of one namespace.
+type watches struct {
+	mu  sync.Mutex
+	own int
+	// feed is the one to join, or nil.
+	feed *feed
+	// denied is set if the Role covers only some Leases by name.
+	denied bool
+}
+
+// feed is one watch of a namespace. Its maps are by name, and guarded by watches.mu.
+type feed struct {
+	latest    map[string]*driver.Observation
+	followers map[string][]follower
+
+	cancel context.CancelFunc
+	// ended is closed after err is set.
+	ended chan struct{}
+	err   error
+}
+
+// follower is the states that one watch has yet to deliver.
+type follower chan *driver.Observation
+
+// backlog is how far a follower may fall behind before it misses states, as one that polls does.
+const backlog = 16
+
+// send never blocks. Calls don't overlap.
+func (f follower) send(seen *driver.Observation) {
+	if len(f) == backlog {
+		select {
+		case <-f:
+		default:
+		}
+	}
+	f <- seen
+}
+
+func (l *link) watchesIn(namespace string) *watches {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watches == nil {
+		l.watches = map[string]*watches{}
+	}
+	if l.watches[namespace] == nil {
+		l.watches[namespace] = new(watches)
+	}
+	return l.watches[namespace]
+}
+
+func (ws *watches) watch(ctx context.Context, c *conn, deliver func(driver.Observation)) error {
+	me := make(follower, backlog)
+	if f := ws.join(c, me); f != nil {
+		err := f.follow(ctx, me, deliver)
+		ws.leave(f, c.store.name, me)
+		if !isDenied(err) {
+			return err
+		}
+		ws.countOwn(1)
+	}
+	defer ws.countOwn(-1)
+	return c.watchAlone(ctx, deliver)
+}
+
+func isDenied(err error) bool {
+	_, denied := errors.AsType[*driver.DeniedError](err)
+	return denied
+}
+
+func (ws *watches) countOwn(n int) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.own += n
+}
+
+// join returns nil if c is to have a watch of its own, and counts that.
+func (ws *watches) join(c *conn, me follower) *feed {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	// An elector comes back to a feed that still runs only if it found that behind.
+	if ws.denied || ws.own < ownWatches || ws.feed != nil && ws.feed == c.lastFeed {
+		ws.own++
+		return nil
+	}
+	if ws.feed == nil {
+		ws.feed = ws.open(c)
+	}
+	f, name := ws.feed, c.store.name
+	if seen, exists := f.latest[name]; exists {
+		me.send(seen)
+	}
+	c.lastFeed, f.followers[name] = f, append(f.followers[name], me)
+	return f
+}
+
+// open uses only c's link, which lasts as long as any follower.
+func (ws *watches) open(c *conn) *feed {
+	ctx, cancel := context.WithCancel(context.Background())
+	f := &feed{latest: map[string]*driver.Observation{}, followers: map[string][]follower{}, cancel: cancel, ended: make(chan struct{})}
+	go func() {
+		defer close(f.ended)
+		err := c.stream(ctx, "", func(name string, seen driver.Observation) { ws.spread(f, name, &seen) })
+		ws.mu.Lock()
+		defer ws.mu.Unlock()
+		if ctx.Err() == nil {
+			f.err, ws.feed, ws.denied = err, nil, isDenied(err)
+		}
+		// Connections remember their last feed, and shouldn't keep all this with it.
+		f.latest = nil
+	}()
+	return f
+}
+
+func (ws *watches) spread(f *feed, name string, seen *driver.Observation) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if f.latest[name] = seen; seen.Object == nil {
+		delete(f.latest, name)
+	}
+	for _, each := range f.followers[name] {
+		each.send(seen)
+	}
+}
+
+func (f *feed) follow(ctx context.Context, me follower, deliver func(driver.Observation)) error {
+	for {
+		select {
+		case seen := <-me:
+			deliver(*seen)
+		case <-f.ended:
+			return f.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// leave ends the feed with its last follower.
+func (ws *watches) leave(f *feed, name string, me follower) {
+	ws.mu.Lock()
+	if f.followers[name] = slices.DeleteFunc(f.followers[name], func(other follower) bool { return other == me }); len(f.followers[name]) == 0 {
+		delete(f.followers, name)
+	}
+	last := len(f.followers) == 0
+	if last {
+		f.cancel()
+		if ws.feed == f {
+			ws.feed = nil
+		}
+	}
+	ws.mu.Unlock()
+	if last {
+		<-f.ended
+	}
+}
