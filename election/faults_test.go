@@ -121,7 +121,7 @@ func TestLongOutageLogsLittleAndRecoversAtOnce(t *testing.T) {
 					require.LessOrEqual(t, c.log.count("\n"), 7, c.log.String())
 				}
 				lock.Heal()
-				pass(time.Second)
+				pass(2 * time.Second)
 				require.NotEqual(t, a.leads(), b.leads())
 				pass(5 * time.Second)
 				require.NoError(t, errors.Join(a.Status().LastError, b.Status().LastError))

@@ -44,7 +44,7 @@ func (m *Machine) dialGap(mb *member) time.Duration {
 	if m.hurried(mb) {
 		return 0
 	}
-	return min(m.cfg.RetryPeriod*3/4+8*m.manners.spread, m.cfg.LeaseDuration)
+	return min(m.cfg.RetryPeriod*3/4+8*m.spread(), m.cfg.LeaseDuration)
 }
 
 // route picks up to two connections for a request; zero stands for none. A slow

@@ -5,7 +5,8 @@ import "time"
 // manners keeps candidates out of each other's way. None of it bears on safety.
 type manners struct {
 	// spread bounds the random delay before a claim, and grows with lost races.
-	spread time.Duration
+	// It is as of lostAt, and fades from then on.
+	spread, lostAt time.Duration
 	// takeAt is the end of the delay that is running, or Never.
 	takeAt time.Duration
 
@@ -22,7 +23,7 @@ func (m *Machine) holdBack() time.Duration {
 	var delay time.Duration
 	if len(m.members) > 0 && !m.members[0].own {
 		// The later of two draws: of a crowd, few then start before news of the first.
-		delay = max(m.jitter(m.manners.spread), m.jitter(m.manners.spread))
+		delay = max(m.jitter(m.spread()), m.jitter(m.spread()))
 	}
 	if m.manners.yielding {
 		delay += m.slowestPoll()
@@ -36,7 +37,15 @@ func (m *Machine) slowestPoll() time.Duration { return m.cfg.RetryPeriod * 5 / 2
 // lostRace widens the delay by how long the losing write queued behind others.
 // That is next to nothing among three candidates, and long among a thousand.
 func (m *Machine) lostRace(queued time.Duration) {
-	m.manners.spread = min(2*m.manners.spread+4*queued, m.cfg.RetryPeriod)
+	m.manners.spread, m.manners.lostAt = min(2*m.spread()+4*queued, m.cfg.RetryPeriod), m.now.Mono
+}
+
+// spreadHalfLife outlasts a step of a crowd's rollout. A small election that met
+// one slow moment must not hold back for ever.
+const spreadHalfLife = 2 * time.Minute
+
+func (m *Machine) spread() time.Duration {
+	return m.manners.spread >> ((m.now.Mono - m.manners.lostAt) / spreadHalfLife)
 }
 
 // standBack follows a claim that held something and couldn't become a term

@@ -196,6 +196,8 @@ func (m *Machine) retryGap(mb *member) time.Duration {
 	case awaited && !m.backlogged(mb, period/3):
 		return period / 3
 	default:
-		return period - m.jitter(period/4)
+		// Asking faster than the store has been answering only lengthens its queue.
+		gap := max(period, min(mb.link.latest, m.window/2))
+		return gap - m.jitter(gap/4)
 	}
 }
