@@ -68,10 +68,10 @@ func (r *Rig) simulate(ctx context.Context, s *Simulation, model sim.Profile) (e
 	return err
 }
 
-// modelOf fails for one slow side, and for spells other than outages and constant slowness.
+// modelOf fails for one slow side, for a queue, and for spells other than outages and constant slowness.
 func modelOf(p profile.Profile) (model sim.Profile, ok bool) {
 	switch {
-	case p.Side != profile.Both:
+	case p.Side != profile.Both || p.Service != 0:
 	case p.Every == 0:
 		return sim.Profile{P50: p.P50, P99: p.P99, Hangs: p.Hang, Errors: p.Fail}, true
 	case p.Hang == 0 && p.Fail == 1 && p.P99 == 0:

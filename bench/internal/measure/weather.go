@@ -17,9 +17,11 @@ type weather struct {
 
 	mu sync.Mutex
 	// profile is nil between spells.
-	profile  *profile.Profile
-	requests int
-	renewals []time.Duration
+	profile *profile.Profile
+	// busyUntil is when the requests so far will have been served.
+	busyUntil time.Time
+	requests  int
+	renewals  []time.Duration
 }
 
 func (w *weather) set(p *profile.Profile) {
@@ -35,7 +37,10 @@ func (w *weather) Request() profile.Fate {
 		return profile.Fate{}
 	}
 	w.requests++
-	return w.profile.Draw()
+	fate, now := w.profile.Draw(), time.Now()
+	queued := max(w.busyUntil.Sub(now), 0) + w.profile.Service
+	w.busyUntil, fate.Delay = now.Add(queued), fate.Delay+queued
+	return fate
 }
 
 func (w *weather) EventDelay() time.Duration {

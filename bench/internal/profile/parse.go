@@ -12,7 +12,7 @@ import (
 )
 
 // Syntax shows every setting that Parse takes.
-const Syntax = "p50=1s,p99=6s,side=requests|replies,hang=1%,fail=5%,for=30s,every=10m"
+const Syntax = "p50=1s,p99=6s,side=requests|replies,hang=1%,fail=5%,service=500ms,for=30s,every=10m"
 
 // longest is far above any real latency or pause between spells.
 const longest = 24 * time.Hour
@@ -59,7 +59,7 @@ func Parse(text string) (Profile, error) {
 }
 
 func (p *Profile) set(key, value string) (err error) {
-	durations := map[string]*time.Duration{"p50": &p.P50, "p99": &p.P99, "for": &p.For, "every": &p.Every}
+	durations := map[string]*time.Duration{"p50": &p.P50, "p99": &p.P99, "service": &p.Service, "for": &p.For, "every": &p.Every}
 	shares := map[string]*float64{"hang": &p.Hang, "fail": &p.Fail}
 	switch {
 	case durations[key] != nil:

@@ -15,6 +15,8 @@ type Profile struct {
 	Side     Side
 	// Hang and Fail are the shares of requests that get no answer, and an error.
 	Hang, Fail float64
+	// Service is how long the store takes over each request of an election, one after another.
+	Service time.Duration
 	// For and Every, if set, confine all of that to spells.
 	For, Every time.Duration
 }
@@ -40,6 +42,7 @@ var Builtin = []Profile{
 	{Name: "hang-5%", Hang: 0.05},
 	{Name: "fail-30%", Fail: 0.3},
 	{Name: "constant-7s", P50: 7 * time.Second, P99: 7 * time.Second},
+	{Name: "overload", Service: 2500 * time.Millisecond},
 	{Name: "outages", Fail: 1, For: 9 * time.Second, Every: 10 * time.Minute},
 	{Name: "spells", P50: 8 * time.Second, P99: 8 * time.Second, For: 30 * time.Second, Every: 10 * time.Minute},
 }

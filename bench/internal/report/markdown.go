@@ -90,6 +90,9 @@ func describe(p profile.Profile) string {
 	} else if p.P50 != 0 {
 		faults = append(faults, fmt.Sprintf("%s of latency, %s", p.P50, side))
 	}
+	if p.Service > 0 {
+		faults = append(faults, fmt.Sprintf("the store serves one request of each election every %s, and queues the rest", p.Service))
+	}
 	if p.Hang > 0 {
 		faults = append(faults, number(100*p.Hang)+"% of requests are never answered")
 	}

@@ -60,6 +60,7 @@ func barChart(title string, labels []string, contenders []measure.Contender, val
 	chart := charts.NewBarChartOptionWithSeries(series)
 	chart.Theme = charts.GetTheme(charts.ThemeLight).WithSeriesColors(palette)
 	chart.Title.Text, chart.CategoryAxis.Labels = title, labels
+	chart.CategoryAxis.LabelCount, chart.CategoryAxis.LabelFontStyle = len(labels), charts.NewFontStyleWithSize(10)
 	chart.Legend = charts.LegendOption{Offset: charts.OffsetStr{Top: charts.PositionBottom}, Symbol: charts.SymbolSquare, FontStyle: charts.NewFontStyleWithSize(10)}
 	chart.BarMargin = new(0.0)
 	chart.ValueAxis = []charts.ValueAxisOption{{Min: new(0.0), PreferNiceIntervals: new(true)}}
