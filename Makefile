@@ -7,28 +7,28 @@ COMPILE := go list -export -deps -f '{{""}}'
 TEST := go test -vet=off -p 4 -parallel 24
 
 CODE := $(call modules,*.go)
-# These tests only compare a model with client-go, whose clientset takes minutes
+# These modules ship nothing, and are on a newer client-go, which takes minutes
 # to compile again for the race detector.
-UNRACED := ./sim/conformance
+UNRACED := ./bench ./sim/conformance
 RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
-.PHONY: test compile race conformance lint cross demo bench chaos
+.PHONY: test compile race unraced lint cross demo bench chaos
 
-# The tests mostly sleep, so what only computes runs in the time they leave.
+# The tests mostly sleep, so the linter runs beside them, in the time they leave.
 test: compile $(LINTER)
-	@nice -n 19 $(MAKE) -sk lint conformance & linting=$$!; $(MAKE) -s race; status=$$?; wait $$linting && exit $$status
+	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -sk race unraced; status=$$?; wait $$linting && exit $$status
 
 # Compiling beside running elections would starve them, so it is done first.
 compile:
 	@$(call each,$(CODE),$(COMPILE) ./...)
-	@$(call each,tools/etcd peers/v0.23,$(COMPILE) tool)
+	@$(call each,tools/etcd peers/v0.23 bench/v0.23,$(COMPILE) tool)
 	@$(call each,$(RACED),$(COMPILE) -race -test ./...)
 
 race:
 	@$(call each,$(RACED),$(TEST) -race ./...)
 
-conformance:
+unraced:
 	@$(call each,$(UNRACED),$(TEST) ./...)
 
 # This includes go vet's checks.
