@@ -49,4 +49,4 @@ bench:
 	go -C bench run . $(ARGS)
 
 chaos:
-	go -C test run ./chaos $(ARGS)
+	go run ./internal/chaos/chaos $(ARGS)
