@@ -15,6 +15,13 @@ import (
 	"github.com/leasehold/leasehold/bench/internal/report"
 )
 
+var servers measure.Servers
+
+func TestMain(m *testing.M) {
+	defer servers.Close()
+	m.Run()
+}
+
 const tiny = "-timings 2s/1400ms/200ms -profile healthy -profile p50=10ms,p99=50ms,hang=1%,fail=1% -profile p50=100ms,for=500ms,every=1s " +
 	"-duration 1s -sweep 100ms -elections 1 -trials 1 -candidates 3 -handovers 2 -locks 2 -simulated 1m " +
 	"-contenders lease/leasehold,lease/client-go-tuned,etcd"
@@ -26,7 +33,7 @@ func runTiny(t *testing.T, flags string) (results *report.Results, dir, printed 
 	o, err := parseOptions(append(strings.Fields(tiny+" "+flags), "-out", dir), io.Discard)
 	require.NoError(t, err)
 	var stdout strings.Builder
-	require.NoError(t, run(t.Context(), o, nil, &stdout, io.Discard))
+	require.NoError(t, run(t.Context(), o, &servers, nil, &stdout, io.Discard))
 	o.keep = true
 	results, err = o.earlierResults()
 	require.NoError(t, err)
@@ -118,5 +125,5 @@ func TestBadOptions(t *testing.T) {
 func TestKeepNeedsAnEarlierRun(t *testing.T) {
 	o, err := parseOptions([]string{"-keep", "-out", t.TempDir()}, io.Discard)
 	require.NoError(t, err)
-	assert.ErrorContains(t, run(t.Context(), o, nil, io.Discard, io.Discard), "-keep needs the results.json of an earlier run")
+	assert.ErrorContains(t, run(t.Context(), o, &servers, nil, io.Discard, io.Discard), "-keep needs the results.json of an earlier run")
 }

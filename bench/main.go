@@ -11,6 +11,8 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+
+	"github.com/leasehold/leasehold/bench/internal/measure"
 )
 
 func main() {
@@ -27,7 +29,9 @@ func main() {
 	_ = os.Setenv("GOGC", "400") // fails only for a malformed name
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err = run(ctx, o, os.Args[1:], os.Stdout, os.Stderr)
+	var servers measure.Servers
+	err = run(ctx, o, &servers, os.Args[1:], os.Stdout, os.Stderr)
+	servers.Close()
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

@@ -23,14 +23,15 @@ var sectionNames = []string{"latency", "sweep", "events", "candidates", "locks",
 // session is one run of the command. After an error it runs no more sections.
 type session struct {
 	*options
+	servers  *measure.Servers
 	command  string
 	results  *report.Results
 	progress io.Writer
 	err      error
 }
 
-func run(ctx context.Context, o *options, args []string, stdout, progress io.Writer) error {
-	s := &session{options: o, command: "make bench", progress: progress}
+func run(ctx context.Context, o *options, servers *measure.Servers, args []string, stdout, progress io.Writer) error {
+	s := &session{options: o, servers: servers, command: "make bench", progress: progress}
 	if len(args) > 0 {
 		s.command += fmt.Sprintf(" ARGS=%q", strings.Join(args, " "))
 	}
@@ -62,10 +63,8 @@ func run(ctx context.Context, o *options, args []string, stdout, progress io.Wri
 
 type measurement[Figures any] func(*measure.Rig, context.Context) (Figures, error)
 
-// onServers gives each section new servers, so that none inherits another's load.
 func onServers[Figures any](take measurement[Figures]) measurement[Figures] {
 	return func(rig *measure.Rig, ctx context.Context) (figures Figures, err error) {
-		defer rig.Close()
 		if err := rig.Start(); err != nil {
 			return figures, err
 		}
@@ -78,7 +77,7 @@ func section[Figures any](ctx context.Context, s *session, name string, target *
 	if s.err != nil || !slices.Contains(s.sections, name) {
 		return
 	}
-	rig, began, ticksBefore := &measure.Rig{Plan: s.Plan}, time.Now(), readTicks()
+	rig, began, ticksBefore := &measure.Rig{Plan: s.Plan, Servers: s.servers}, time.Now(), readTicks()
 	stop := s.showProgress(name, rig, began)
 	figures, err := take(rig, ctx)
 	stop()

@@ -111,7 +111,7 @@ func (r *Rig) weatherOne(ctx context.Context, hosts *crowd.Crowd, cell *Stabilit
 		return err
 	}
 	defer closeRelay()
-	election := hosts.NewElection(r.candidate(cell.Contender, server))
+	election := hosts.NewElection(r.candidate(r.tenant, cell.Contender, server))
 	defer election.Disband()
 	if _, err := r.elect(ctx, election); err != nil {
 		return err

@@ -9,12 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/leasehold/leasehold/bench/internal/crowd"
 	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/bench/internal/profile"
-	"github.com/leasehold/leasehold/internal/testenv"
 	"github.com/leasehold/leasehold/internal/timing"
 	"github.com/leasehold/leasehold/internal/worker"
 )
@@ -41,22 +38,17 @@ type Plan struct {
 	Everything bool
 }
 
-// Rig is the servers that a plan is measured on.
+// Rig takes one of a plan's measurements.
 type Rig struct {
 	Plan
-	// Done and Total count the steps of the measurements so far.
+	*Servers
+	// Done and Total count its steps so far.
 	Done, Total atomic.Int64
 
-	kube      *testenv.Kube
-	etcd      *testenv.Etcd
-	namespace string
-	// full and basic are users with the two Roles.
-	full, basic *testenv.User
-	names       atomic.Int64
+	*tenant
 }
 
-// Start builds the plan's programs and starts the servers. The caller must
-// Close the rig, even after an error. Only measurements on servers need it.
+// Start prepares for a measurement on servers.
 func (r *Rig) Start() (err error) {
 	// Compiling beside running elections would starve them.
 	for _, c := range r.Contenders {
@@ -67,66 +59,13 @@ func (r *Rig) Start() (err error) {
 			return err
 		}
 	}
-	if r.etcd, err = testenv.StartEtcd(testenv.EtcdOptions{}); err != nil {
-		return err
-	}
-	if r.kube, err = testenv.StartKube(testenv.KubeOptions{}); err != nil {
-		return err
-	}
-	if r.namespace, err = r.kube.Namespace(); err != nil {
-		return err
-	}
-	if r.full, err = r.user(testenv.AllVerbs); err != nil {
-		return err
-	}
-	r.basic, err = r.user(testenv.MinimalVerbs)
+	r.tenant, err = r.newTenant()
 	return err
 }
 
-func (r *Rig) user(verbs []string) (*testenv.User, error) {
-	return r.kube.User(r.namespace, testenv.Rules{"leases": verbs, "configmaps": verbs})
-}
-
-// Close stops the servers.
-func (r *Rig) Close() {
-	if r.kube != nil {
-		r.kube.Close()
-	}
-	if r.etcd != nil {
-		r.etcd.Close()
-	}
-}
-
-func (r *Rig) credentials(c Contender) *rest.Config {
-	if c.Ours() && !c.Basic {
-		return r.full.Config()
-	}
-	return r.basic.Config()
-}
-
-func (r *Rig) address(c Contender) string {
-	if c.Backend == Etcd {
-		return r.etcd.Members[0].Addr
-	}
-	return r.kube.Addr
-}
-
-func (r *Rig) newLock(c Contender) (locks []worker.Lock) {
-	name := fmt.Sprint("lock-", r.names.Add(1))
-	for _, kind := range c.Backend.kinds() {
-		locks = append(locks, worker.Lock{Kind: kind, Namespace: r.namespace, Name: name})
-	}
-	return locks
-}
-
-// candidate campaigns for a new lock.
-func (r *Rig) candidate(c Contender, server host.Server) host.Candidate {
-	return host.Candidate{Locks: r.newLock(c), Server: server, Timings: worker.Timings(r.Timings), Tuned: c.Tuned}
-}
-
-func serverOf(config *rest.Config) (host.Server, error) {
-	err := rest.LoadTLSFiles(config)
-	return host.Server{Address: config.Host[len("https://"):], Token: config.BearerToken, CA: config.CAData}, err
+// candidate campaigns for a new lock of t's.
+func (r *Rig) candidate(t *tenant, c Contender, server host.Server) host.Candidate {
+	return host.Candidate{Locks: t.newLock(c), Server: server, Timings: worker.Timings(r.Timings), Tuned: c.Tuned}
 }
 
 // patiently bounds a wait for something that takes a lease duration or so.

@@ -51,7 +51,10 @@ func (r *Rig) ManyLocks(ctx context.Context) ([]*Cost, error) {
 	return r.atEachSize(ctx, r.Locks, r.oneProcess)
 }
 
-func (r *Rig) atEachSize(ctx context.Context, sizes []int, run func(context.Context, *crowd.Crowd, host.Server, *Cost) error) ([]*Cost, error) {
+// scaleRun fills in a cost. Each call of newLock gives a candidate for another lock.
+type scaleRun func(ctx context.Context, process *crowd.Crowd, newLock func() host.Candidate, cost *Cost) error
+
+func (r *Rig) atEachSize(ctx context.Context, sizes []int, run scaleRun) ([]*Cost, error) {
 	var costs []*Cost
 	jobs, room := r.jobs(ctx), semaphore.NewWeighted(capacity)
 	for _, size := range sizes {
@@ -87,10 +90,15 @@ func (r *Rig) load(cost *Cost) int64 {
 	return min(int64(float64(perPeriod)/r.Timings.RetryPeriod.Seconds()), capacity)
 }
 
-func (r *Rig) inNewProcess(ctx context.Context, cost *Cost, run func(context.Context, *crowd.Crowd, host.Server, *Cost) error) (err error) {
+func (r *Rig) inNewProcess(ctx context.Context, cost *Cost, run scaleRun) error {
+	// A watch of the namespace mustn't see the locks of other runs.
+	own, err := r.newTenant()
+	if err != nil {
+		return err
+	}
 	server := host.Server{Address: r.address(cost.Contender)}
 	if cost.Contender.Backend != Etcd {
-		if server, err = serverOf(r.credentials(cost.Contender)); err != nil {
+		if server, err = serverOf(own.credentials(cost.Contender)); err != nil {
 			return err
 		}
 	}
@@ -99,7 +107,7 @@ func (r *Rig) inNewProcess(ctx context.Context, cost *Cost, run func(context.Con
 		return err
 	}
 	defer process.Kill()
-	return run(ctx, process, server, cost)
+	return run(ctx, process, func() host.Candidate { return r.candidate(own, cost.Contender, server) }, cost)
 }
 
 // startGap spreads starts over whole periods, so that renewals are spread too.
@@ -115,10 +123,10 @@ func (r *Rig) startEvenly(ctx context.Context, n int, start func()) {
 	}
 }
 
-func (r *Rig) oneProcess(ctx context.Context, process *crowd.Crowd, server host.Server, cost *Cost) error {
+func (r *Rig) oneProcess(ctx context.Context, process *crowd.Crowd, newLock func() host.Candidate, cost *Cost) error {
 	var elections []*crowd.Election
 	r.startEvenly(ctx, cost.Size, func() {
-		candidate := r.candidate(cost.Contender, server)
+		candidate := newLock()
 		candidate.Shared = true
 		election := process.NewElection(candidate)
 		election.Join()
@@ -134,8 +142,8 @@ func (r *Rig) oneProcess(ctx context.Context, process *crowd.Crowd, server host.
 	return r.steady(ctx, process, elections, cost)
 }
 
-func (r *Rig) oneLock(ctx context.Context, process *crowd.Crowd, server host.Server, cost *Cost) error {
-	election := process.NewElection(r.candidate(cost.Contender, server))
+func (r *Rig) oneLock(ctx context.Context, process *crowd.Crowd, newLock func() host.Candidate, cost *Cost) error {
+	election := process.NewElection(newLock())
 	if _, err := r.elect(ctx, election); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/leasehold/leasehold/bench/internal/profile"
 	"github.com/leasehold/leasehold/internal/fleet"
@@ -14,8 +15,8 @@ import (
 type Simulation struct {
 	Contender Contender
 	Profile   profile.Profile
-	// AtTimings is at the plan's timings.
-	AtTimings sim.Measurement
+	// LossesPerDay and Led are at the plan's timings.
+	LossesPerDay, Led float64
 	// Frontier is nil for a contender that it isn't sought for.
 	Frontier *Frontier `json:",omitempty"`
 }
@@ -23,9 +24,10 @@ type Simulation struct {
 // Frontier is the shortest lease that loses at most a term a day, and the crash failover there.
 type Frontier struct {
 	// Found is false if no lease is long enough.
-	Found    bool
-	Shortest sim.Measurement
-	Failover sim.Failover
+	Found             bool
+	Lease             time.Duration
+	RequestsPerSecond float64
+	Failover          Quantiles
 }
 
 // Simulate runs the contenders and profiles that the simulator has a model of.
@@ -49,23 +51,31 @@ func (r *Rig) Simulate(ctx context.Context) ([]*Simulation, error) {
 
 var lockNames = map[Backend]string{Lease: "leases", ConfigMap: "configmaps", Multi: "configmapsleases", Etcd: "etcd"}
 
-func (r *Rig) simulate(ctx context.Context, s *Simulation, model sim.Profile) (err error) {
+func (r *Rig) simulate(ctx context.Context, s *Simulation, model sim.Profile) error {
 	c := s.Contender
 	experiment := sim.Experiment{
 		Release: fmt.Sprintf("%s:%s@%s", c.Library, lockNames[c.Backend], r.Timings), BasicVerbs: c.Basic, Tuned: c.Tuned,
 		Candidates: replicas, Profile: model, Duration: r.Simulated,
 	}
-	if s.AtTimings, err = experiment.Measure(ctx); err != nil || !c.Headline() && !r.Everything || s.Profile == profile.Healthy {
-		return err
+	usual, err := experiment.Measure(ctx)
+	s.LossesPerDay, s.Led = usual.LossesPerDay, usual.Led
+	if err == nil && (c.Headline() || r.Everything) && s.Profile != profile.Healthy {
+		s.Frontier, err = frontierOf(ctx, experiment)
 	}
-	f := new(Frontier)
-	s.Frontier = f
-	if f.Shortest, f.Found, err = experiment.ShortestLease(ctx, 1); err != nil || !f.Found {
-		return err
-	}
-	experiment.Release = f.Shortest.Release
-	f.Failover, err = experiment.Failover(ctx)
 	return err
+}
+
+func frontierOf(ctx context.Context, experiment sim.Experiment) (*Frontier, error) {
+	shortest, found, err := experiment.ShortestLease(ctx, 1)
+	if err != nil || !found {
+		return new(Frontier), err
+	}
+	experiment.Release = shortest.Release
+	failover, err := experiment.Failover(ctx)
+	return &Frontier{
+		Found: true, Lease: time.Duration(shortest.LeaseDuration), RequestsPerSecond: shortest.RequestsPerSecond,
+		Failover: Quantiles{N: failover.Crashes, P50: time.Duration(failover.P50).Seconds(), P99: time.Duration(failover.P99).Seconds()},
+	}, err
 }
 
 // modelOf fails for one slow side, for a queue, and for spells other than outages and constant slowness.

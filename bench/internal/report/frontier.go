@@ -2,10 +2,8 @@ package report
 
 import (
 	"slices"
-	"time"
 
 	"github.com/leasehold/leasehold/bench/internal/measure"
-	"github.com/leasehold/leasehold/sim"
 )
 
 // frontierAxes lists the profiles and contenders that have a frontier.
@@ -19,5 +17,3 @@ func frontierAxes(all []*measure.Simulation) ([]string, []measure.Contender) {
 func frontierOf(all []*measure.Simulation, c measure.Contender, profile string) *measure.Frontier {
 	return find(all, func(s *measure.Simulation) bool { return s.Contender == c && s.Profile.Name == profile }).Frontier
 }
-
-func inSeconds(s sim.Seconds) float64 { return time.Duration(s).Seconds() }

@@ -71,7 +71,7 @@ func (p *page) latency(r *Results) {
 			}
 			simulated := []string{none, none}
 			if model := r.simulated(s.Contender, each.Name); model != nil {
-				simulated = []string{number(model.AtTimings.LossesPerDay), share(model.AtTimings.Led)}
+				simulated = []string{number(model.LossesPerDay), share(model.Led)}
 			}
 			rows = append(rows, append([]string{
 				name(s.Contender), fmt.Sprintf("%d in %s min", s.Losses, number(s.Watched.Minutes())), number(s.LossesPerDay()), share(s.Led()),
@@ -160,8 +160,7 @@ func (p *page) frontier(s *Section[[]*measure.Simulation]) {
 		for _, c := range contenders {
 			f, cell := frontierOf(s.Figures, c, each), "no lease will do"
 			if f.Found {
-				cell = fmt.Sprintf("%s: %s / %s, %.1f/s", time.Duration(f.Shortest.LeaseDuration),
-					seconds(inSeconds(f.Failover.P50)), seconds(inSeconds(f.Failover.P99)), f.Shortest.RequestsPerSecond)
+				cell = fmt.Sprintf("%s: %s, %.1f/s", f.Lease, quantiles(f.Failover), f.RequestsPerSecond)
 			}
 			row = append(row, cell)
 		}

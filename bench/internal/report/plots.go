@@ -92,7 +92,7 @@ func frontierChart(all []*measure.Simulation) charts.BarChartOption {
 	chart := barChart("Median crash failover (s) at one loss a day, simulated; no bar: no lease will do", profiles, plotted(contenders),
 		func(c measure.Contender, profile string) float64 {
 			if f := frontierOf(all, c, profile); f.Found {
-				return inSeconds(f.Failover.P50)
+				return f.Failover.P50
 			}
 			return charts.GetNullValue()
 		})

@@ -62,7 +62,7 @@ func by(peer measure.Contender, figure string) string { return peer.Setup() + ":
 func (r *Results) lossTargets() (targets []target) {
 	rates := func(s *measure.Stability, simulated bool) (losses, led float64) {
 		if model := r.simulated(s.Contender, s.Profile.Name); model != nil && simulated {
-			return model.AtTimings.LossesPerDay, model.AtTimings.Led
+			return model.LossesPerDay, model.Led
 		}
 		return s.LossesPerDay(), s.Led()
 	}
@@ -97,7 +97,7 @@ func (r *Results) failoverTargets() (targets []target) {
 		if !s.Frontier.Found {
 			return math.Inf(1)
 		}
-		return inSeconds(s.Frontier.Failover.P50)
+		return s.Frontier.Failover.P50
 	}
 	show := func(s *measure.Simulation) string {
 		if !s.Frontier.Found {
