@@ -24,6 +24,8 @@ type hold struct {
 	// long its confirmation took.
 	confirmed, latency time.Duration
 	lastSent           time.Duration
+	// recent holds the latest latencies, newest first.
+	recent [3]time.Duration
 	// lastExact is the newest write that depended on the exact version.
 	lastExact  attempt
 	conflicted bool

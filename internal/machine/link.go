@@ -65,8 +65,10 @@ func (m *Machine) route(mb *member) [2]uint64 {
 		l.trial, l.trialAt = m.nextSerial(), now
 		l.others = append(l.others, l.trial)
 	}
-	// Piling the faster retries onto a silent connection would only add load.
-	if inTurn || l.lastSent != now && now < l.lastSent+m.cfg.RetryPeriod*3/4 {
+	// Piling the faster retries onto a silent connection would only add load. So would
+	// any, once requests have timed out and there is no term to save.
+	hopeless := !m.term.valid && m.exit == Running && mb.fault.err != nil && m.inUse(l.conn)
+	if inTurn || l.lastSent != now && (hopeless || now < l.lastSent+m.cfg.RetryPeriod*3/4) {
 		return [2]uint64{l.trial}
 	}
 	l.lastSent = now

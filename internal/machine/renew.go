@@ -42,6 +42,7 @@ func (m *Machine) confirm(mb *member, seq uint64) {
 			// wait, long before the news reached us.
 			h.confirmed, h.latency = w.sent, m.now.Mono-w.sent
 			h.writes = slices.Delete(h.writes, 0, i+1)
+			h.recent = [3]time.Duration{h.latency, h.recent[0], h.recent[1]}
 			return
 		}
 	}
@@ -89,9 +90,18 @@ func (m *Machine) nextRenewal(mb *member) (at time.Duration, catchUp bool) {
 	}
 	pause := mb.pauseUntil
 	if m.term.valid {
-		pause = min(pause, m.deadlineOf(mb)-period)
+		pause = max(min(pause, m.deadlineOf(mb)-period), m.easeOff(mb))
 	}
 	return max(at, pause), catchUp
+}
+
+// easeOff spaces renewals out while the last three were slow, for as long as the next can
+// still answer with a period to spare. That is how a queue looks, and many leaders
+// that kept their pace would lengthen it until all of them lapsed.
+func (m *Machine) easeOff(mb *member) time.Duration {
+	h := &mb.hold
+	least, most := slices.Min(h.recent[:]), slices.Max(h.recent[:])
+	return min(h.lastSent+2*least, m.deadlineOf(mb)-most-m.cfg.RetryPeriod)
 }
 
 // readyToWork applies rule 7: a term that would lapse before its first renewal
