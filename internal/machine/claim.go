@@ -194,7 +194,12 @@ func (m *Machine) dueAgain(mb *member, last *attempt) bool {
 	} else if last.outdated(mb) {
 		at = min(at, last.sent+m.leastGap())
 	}
-	if !m.due(max(at, mb.pauseUntil)) {
+	pause := mb.pauseUntil
+	if m.exit != Running {
+		// There is no time to wait for long, and a release that is never sent costs a whole lease.
+		pause = min(pause, last.sent+releaseTime/3)
+	}
+	if !m.due(max(at, pause)) {
 		return false
 	}
 	*last = attempt{sent: m.now.Mono, retryAt: m.now.Mono + m.retryGap(mb), basis: mb.seen}
