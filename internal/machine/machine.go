@@ -106,6 +106,7 @@ func (m *Machine) Step(now Now, event Event) *Output {
 func (m *Machine) advance() {
 	m.expireRequests()
 	m.checkClaim()
+	m.withdraw()
 	if m.claim == nil && !m.term.working && m.exit == Running {
 		m.campaign()
 	}

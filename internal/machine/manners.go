@@ -1,6 +1,11 @@
 package machine
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
 
 // manners keeps candidates out of each other's way. None of it bears on safety.
 type manners struct {
@@ -38,6 +43,21 @@ func (m *Machine) slowestPoll() time.Duration { return m.cfg.RetryPeriod * 5 / 2
 // That is next to nothing among three candidates, and long among a thousand.
 func (m *Machine) lostRace(queued time.Duration) {
 	m.manners.spread, m.manners.lostAt = min(2*m.spread()+4*queued, m.cfg.RetryPeriod), m.now.Mono
+}
+
+// withdraw cancels acquires that another has beaten and that are still queued. The
+// store can then drop them, instead of serving a crowd's ahead of the winner's writes.
+func (m *Machine) withdraw() {
+	m.pending = slices.DeleteFunc(m.pending, func(p pending) bool {
+		mb := &m.members[p.member]
+		beaten := p.op == Acquire && m.claim == nil && !mb.own && mb.seen.State == driver.Held && mb.seen.Holder != p.basis.Holder
+		if !beaten || !m.due(p.sent+mb.link.fastest+m.cfg.RetryPeriod/8) {
+			return false
+		}
+		m.lostRace(m.now.Mono - p.sent - mb.link.fastest)
+		m.out.Cancel = append(m.out.Cancel, p.id)
+		return true
+	})
 }
 
 // spreadHalfLife outlasts a step of a crowd's rollout. A small election that met
