@@ -59,13 +59,13 @@ func TestUnderLatency(t *testing.T) {
 	for _, cell := range results.Latency.Figures {
 		assert.Positive(t, cell.Watched, cell.Contender)
 	}
-	answered := map[measure.Backend]bool{}
+	renewals := 0
 	for _, cell := range results.Sweep.Figures {
-		if cell.Renewals.N > 0 {
-			answered[cell.Contender.Backend] = true
+		if renewals += cell.Renewals.N; cell.Renewals.N > 0 {
+			assert.GreaterOrEqual(t, cell.Renewals.P99, cell.Profile.P50.Seconds(), "the relay didn't delay %s", cell.Contender)
 		}
 	}
-	assert.NotEmpty(t, answered)
+	assert.Positive(t, renewals)
 	assertPlot(t, dir, printed, "slow-replies.svg")
 }
 

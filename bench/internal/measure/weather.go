@@ -18,6 +18,7 @@ type weather struct {
 	mu sync.Mutex
 	// profile is nil between spells.
 	profile *profile.Profile
+	since   time.Time
 	// busyUntil is when the requests so far will have been served.
 	busyUntil time.Time
 	requests  int
@@ -27,7 +28,7 @@ type weather struct {
 func (w *weather) set(p *profile.Profile) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.profile = p
+	w.profile, w.since = p, time.Now()
 }
 
 func (w *weather) Request() profile.Fate {
@@ -57,7 +58,7 @@ func (w *weather) Answered(method string, took time.Duration) {
 	renews := method == "update" || method == "patch" || method == "Txn" || method == "LeaseKeepAlive" && !w.contender.Ours()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if renews && w.profile != nil {
+	if renews && w.profile != nil && took <= time.Since(w.since) {
 		w.renewals = append(w.renewals, took)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/leasehold/leasehold/bench/internal/measure"
 	"github.com/leasehold/leasehold/bench/internal/profile"
@@ -66,10 +67,10 @@ func (r *Results) lossTargets() (targets []target) {
 		}
 		return s.LossesPerDay(), s.Led()
 	}
-	// One who seldom leads seldom loses, so losses count against the time led.
+	// One who seldom leads seldom loses, so each second of the day without a leader counts as a loss.
 	score := func(s *measure.Stability) float64 {
 		losses, led := rates(s, true)
-		return (losses + 1) / led
+		return losses + (1-led)*(24*time.Hour).Seconds()
 	}
 	pairs(figures(r.Latency), func(s *measure.Stability) measure.Contender { return s.Contender },
 		func(a, b *measure.Stability) bool { return a.Profile == b.Profile && a.Profile != profile.Healthy }, score,
