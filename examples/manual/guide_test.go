@@ -4,10 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"flag"
 	"log"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -72,12 +70,13 @@ func Example_etcd() {
 }
 
 func Example_configure() {
-	config := election.Config{Identity: os.Getenv("POD_NAME"), Logger: slog.Default()}
-	config.BindFlags(flag.CommandLine)
-	flag.Parse()
-	elector, err := election.New(lock, config)
+	elector, err := election.New(lock, election.Config{
+		Identity:      os.Getenv("POD_NAME"),
+		LeaseDuration: 30 * time.Second,
+		Logger:        slog.Default(),
+	})
 	check(err)
-	http.Handle("/healthz", elector.HealthHandler())
+	_ = elector
 }
 
 func Example_drain() {
