@@ -172,7 +172,13 @@ func TestSlowWebhook(t *testing.T) {
 				t.Parallel()
 				p := isolatedPlace(t, kind)
 				hook := p.startWebhook()
-				c := campaign(t, p.lock(p.user(rules(verbs)).Config()), "a", scaled)
+				// Overlapping writes each hold a seat of priority and fairness while the webhook
+				// waits, and the other tests want those too. The administrator is exempt.
+				config := server.Admin()
+				if name != "every verb" {
+					config = p.user(rules(verbs)).Config()
+				}
+				c := campaign(t, p.lock(config), "a", scaled)
 				term := c.awaitTerm()
 				hook.delay.Store(int64(delay))
 				select {
