@@ -2,6 +2,7 @@ package kube_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -162,6 +163,16 @@ func TestServerRestart(t *testing.T) {
 	}
 }
 
+// seatApart moves a user to a stock priority level that the other tests don't use.
+// Each write holds seats of its level for as long as a webhook waits.
+func seatApart(t *testing.T, user *testenv.User) {
+	schema := json.RawMessage(fmt.Sprintf(`{"metadata":{"generateName":"apart-"},"spec":{
+		"priorityLevelConfiguration":{"name":"workload-high"},"matchingPrecedence":900,
+		"rules":[{"subjects":[{"kind":"User","user":{"name":%q}}],
+		"resourceRules":[{"verbs":["*"],"apiGroups":["*"],"resources":["*"],"namespaces":["*"]}]}]}}`, user.Name))
+	require.NoError(t, server.Do(http.MethodPost, "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas", schema, nil))
+}
+
 func TestSlowWebhook(t *testing.T) {
 	// A third of the lease, like 5 s of 15 s.
 	const delay = 3 * time.Second
@@ -172,13 +183,9 @@ func TestSlowWebhook(t *testing.T) {
 				t.Parallel()
 				p := isolatedPlace(t, kind)
 				hook := p.startWebhook()
-				// Overlapping writes each hold a seat of priority and fairness while the webhook
-				// waits, and the other tests want those too. The administrator is exempt.
-				config := server.Admin()
-				if name != "every verb" {
-					config = p.user(rules(verbs)).Config()
-				}
-				c := campaign(t, p.lock(config), "a", scaled)
+				user := p.user(rules(verbs))
+				seatApart(t, user)
+				c := campaign(t, p.lock(user.Config()), "a", scaled)
 				term := c.awaitTerm()
 				hook.delay.Store(int64(delay))
 				select {
