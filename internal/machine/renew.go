@@ -19,6 +19,8 @@ type overlap struct {
 	// deniedUntil is when to try again, in case the permission has been granted.
 	deniedUntil time.Duration
 	told        bool
+	// excused is set once a denial has been put down to a restart.
+	excused bool
 }
 
 // likely is false while a denied permission is being tried again.
@@ -26,6 +28,10 @@ func (o *overlap) likely() bool { return o.proven || !o.told }
 
 // askAgainAfter is how long a denied optional permission is left alone.
 const askAgainAfter = 5 * time.Minute
+
+// startUpTime is the pause after a denial that may mean nothing: an API server that is
+// starting denies everything until it has loaded the Roles.
+func (m *Machine) startUpTime() time.Duration { return max(2*m.cfg.RetryPeriod, 2*time.Second) }
 
 func (m *Machine) basicOnly(mb *member) bool { return m.now.Mono < mb.overlap.deniedUntil }
 

@@ -167,12 +167,17 @@ func (m *Machine) failed(mb *member, p *pending, err error) {
 }
 
 func (m *Machine) overlapDenied(mb *member, op Op, err error) {
+	if m.basicOnly(mb) {
+		return
+	}
+	// The refused write is made again at once, in the basic way.
+	mb.hold.lastExact.basis, mb.lastRelease.basis = nil, nil
+	if o := &mb.overlap; o.proven || mb.fault.err != nil && !o.told && !o.excused {
+		*o = overlap{deniedUntil: m.now.Mono + m.startUpTime(), told: o.told, excused: true}
+		return
+	}
 	if !mb.overlap.told {
 		m.notifyAbout(mb, Notice{Kind: Degraded, Op: op, Err: err})
-	}
-	if !m.basicOnly(mb) {
-		// The refused write is made again at once, in the basic way.
-		mb.hold.lastExact.basis, mb.lastRelease.basis = nil, nil
 	}
 	mb.overlap = overlap{deniedUntil: m.now.Mono + askAgainAfter, told: true}
 }

@@ -75,7 +75,7 @@ func (m *Machine) observe(mb *member, next *driver.Observation, current bool) (b
 	}
 	if prev == nil || next.Holder != prev.Holder || next.Native != prev.Native {
 		m.holderChanged(mb)
-	} else if changed && !next.Renewed.Equal(prev.Renewed) || next.Alive && m.now.Mono >= mb.holderSince+m.quiet(mb) {
+	} else if changed && !next.Renewed.Equal(prev.Renewed) || next.Alive && m.now.Mono >= mb.holderSince+vouchesForTheDead {
 		m.holderLives(mb)
 	}
 	return true, changed
@@ -93,6 +93,9 @@ func (m *Machine) holderChanged(mb *member) {
 	}
 	m.forgiveIfSettled()
 }
+
+// vouchesForTheDead is how long a store may go on calling a dead holder Alive.
+const vouchesForTheDead = 5 * time.Second
 
 // holderLives warns of a twin. The mere name in the record isn't enough: after
 // a restart it is that of the process before us.

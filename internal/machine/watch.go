@@ -19,6 +19,9 @@ type watch struct {
 
 	openAt, backoff time.Duration
 	refused         bool
+	// excusedUntil is the end of the time in which denials are put down to a restart.
+	// It is Never from a watch's delivery until the next denial.
+	excusedUntil time.Duration
 }
 
 func (w *watch) live() bool { return w.request != 0 && w.owedSince == Never }
@@ -73,7 +76,7 @@ func (m *Machine) sighted(event *Event) {
 	}
 	w := &mb.watch
 	first := !w.delivered
-	w.delivered, w.owedSince, w.refused = true, Never, false
+	w.delivered, w.owedSince, w.refused, w.excusedUntil = true, Never, false, Never
 	believed, changed := m.observe(mb, event.Seen, false)
 	// A stream that keeps up shows that the connection works, but not that writes
 	// on it do: they may be failing on this one server.
@@ -97,6 +100,9 @@ func (m *Machine) watchEnded(mb *member, err error) {
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
 		w.openAt, w.refused = Never, true
+	case denied && m.now.Mono < w.excusedUntil:
+		w.excusedUntil = min(w.excusedUntil, m.now.Mono+m.startUpTime())
+		w.openAt = w.excusedUntil
 	case denied:
 		if !w.refused {
 			m.notifyAbout(mb, Notice{Kind: Degraded, Op: Watch, Err: err})
