@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -40,6 +41,13 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	// Under nohup or in a script's background, the processes under test would inherit
+	// these as ignored. A signal that is caught is back to normal in a child.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	var err error
 	if binary, err = testenv.Build("cmd/leasehold"); err == nil {
 		server, err = testenv.StartKube(testenv.KubeOptions{})
