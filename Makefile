@@ -31,9 +31,8 @@ race:
 unraced:
 	@$(call each,$(UNRACED),$(TEST) ./...)
 
-# This includes go vet's checks.
 lint: $(LINTER)
-	@$(call each,$(CODE),$(LINTER) run ./...)
+	@$(call each,$(CODE),go vet ./... && $(LINTER) run ./...)
 
 $(CURDIR)/bin/golangci-lint: tools/lint/go.mod
 	go build -C tools/lint -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
