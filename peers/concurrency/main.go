@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"log"
-	"math"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/leasehold/leasehold/internal/worker"
+	"github.com/leasehold/leasehold/peers/session"
 )
 
 func main() { worker.Main(campaign) }
@@ -24,27 +23,11 @@ func campaign(ctx context.Context, w *worker.Worker) error {
 		return err
 	}
 	defer client.Close()
+	work := func(_, term context.Context) { w.Work(0, func() bool { return term.Err() == nil }, term.Done()) }
 	for ctx.Err() == nil {
-		if err := serveOneSession(ctx, client, w); err != nil {
+		if err := session.Serve(ctx, client, w.Locks[0].Name, w.Identity, w.LeaseDuration, work); err != nil {
 			log.Print(err)
 		}
 	}
-	return nil
-}
-
-func serveOneSession(ctx context.Context, client *clientv3.Client, w *worker.Worker) error {
-	session, err := concurrency.NewSession(client, concurrency.WithTTL(int(math.Ceil(w.LeaseDuration.Seconds()))))
-	if err != nil {
-		return err
-	}
-	// Closing revokes the session's lease, and so resigns.
-	defer session.Close()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	context.AfterFunc(session.Ctx(), cancel)
-	if err := concurrency.NewElection(session, w.Locks[0].Name).Campaign(ctx, w.Identity); err != nil {
-		return err
-	}
-	w.Work(0, func() bool { return session.Ctx().Err() == nil }, session.Ctx().Done())
 	return nil
 }

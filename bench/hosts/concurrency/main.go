@@ -4,14 +4,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/bench/internal/host/etcdhost"
+	"github.com/leasehold/leasehold/peers/session"
 )
 
 func main() { host.Main(campaign) }
@@ -23,27 +22,11 @@ func campaign(ctx context.Context, c *host.Candidate) error {
 	if err != nil {
 		return err
 	}
+	work := func(ctx, _ context.Context) { c.Work(ctx, 0) }
 	for ctx.Err() == nil {
-		if serveOneSession(ctx, client, c) != nil {
+		if session.Serve(ctx, client, c.Locks[0].Name, fmt.Sprint("candidate-", c.ID), c.LeaseDuration, work) != nil {
 			time.Sleep(c.RetryPeriod)
 		}
 	}
-	return nil
-}
-
-func serveOneSession(ctx context.Context, client *clientv3.Client, c *host.Candidate) error {
-	session, err := concurrency.NewSession(client, concurrency.WithTTL(int(math.Ceil(c.LeaseDuration.Seconds()))))
-	if err != nil {
-		return err
-	}
-	// Closing revokes the session's lease, and so resigns.
-	defer session.Close()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	context.AfterFunc(session.Ctx(), cancel)
-	if err := concurrency.NewElection(session, c.Locks[0].Name).Campaign(ctx, fmt.Sprint("candidate-", c.ID)); err != nil {
-		return err
-	}
-	c.Work(ctx, 0)
 	return nil
 }
