@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine"
@@ -28,9 +27,6 @@ type connection struct {
 	driver.Conn
 	users sync.WaitGroup
 }
-
-// announceTime bounds an announcement, and so how long it can hold up the end of Run.
-const announceTime = 2 * time.Second
 
 func (c *calls) init(ctx context.Context) {
 	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -129,23 +125,6 @@ func (c *calls) discardProofs() {
 		proof.Discard(claimID)
 	}
 	c.dead = nil
-}
-
-func (r *run) announce(leading bool) {
-	for i, store := range r.stores {
-		announcer, ok := store.(driver.Announcer)
-		if !ok {
-			continue
-		}
-		last := r.machine.Member(i).Seen
-		r.calls.running.Go(func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), announceTime)
-			defer cancel()
-			if err := announcer.Announce(ctx, *last, r.cfg.Identity, leading); err != nil {
-				r.log.add(Logger.Warn, "could not announce the change of leader", "lock", store.Name(), "error", errorText(err))
-			}
-		})
-	}
 }
 
 func (c *calls) stop(request uint64) {
