@@ -16,6 +16,8 @@ type condition struct {
 	*spec.Event
 	until   time.Duration
 	latency distribution
+	// busyUntil is when a queue will have served the calls so far.
+	busyUntil time.Duration
 	// chosen are the pods that were the leader, or a standby, when it began.
 	chosen []*pod
 }
@@ -116,7 +118,7 @@ func (c *condition) harmlessFrom(now, end time.Duration) time.Duration {
 		return now
 	case c.Do == spec.LateWrites && c.until != never:
 		return c.until + c.By
-	case c.Do == spec.Slow && c.until != never:
+	case (c.Do == spec.Slow || c.Do == spec.SlowAdmission) && c.until != never:
 		return c.until + c.Latency.P99
 	}
 	return c.until
@@ -151,6 +153,7 @@ func (w *world) impose(cond *condition) {
 	w.conditions = append(w.conditions, cond)
 	w.at(cond.until, func() {
 		w.conditions = slices.DeleteFunc(w.conditions, func(c *condition) bool { return c == cond })
+		w.disturb(cond.busyUntil)
 	})
 	for _, s := range w.servers {
 		switch {

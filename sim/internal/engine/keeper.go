@@ -129,6 +129,8 @@ func (k *keeper) serve(c *call) {
 	}
 }
 
+func (k *keeper) awaits(*call) bool { return true }
+
 func (k *keeper) receive(c *call) {
 	if !k.active || k.exited || k.now > k.busyUntil {
 		return

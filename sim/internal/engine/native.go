@@ -192,6 +192,8 @@ func (n *native) probe(id uint64, claimID string) {
 	})
 }
 
+func (n *native) awaits(c *call) bool { return slices.Contains(n.awaited, c.id) }
+
 // forget reports whether the request was still wanted.
 func (n *native) forget(id uint64) bool {
 	if i := slices.Index(n.awaited, id); i >= 0 {

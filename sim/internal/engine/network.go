@@ -18,6 +18,8 @@ type client interface {
 	serve(*call)
 	// receive takes the answer. It must not keep the call.
 	receive(*call)
+	// awaits reports whether the answer is still wanted.
+	awaits(*call) bool
 }
 
 // route is the way that a call takes, and its number there.
@@ -45,6 +47,11 @@ type call struct {
 	stream *stream
 	// number is that of the event, or in a call to etcd that of a native lease.
 	number uint64
+
+	// hadTurn is set once the call has joined the queues, and admittedOn is the
+	// state that a webhook was last asked about.
+	hadTurn    bool
+	admittedOn *driver.Observation
 
 	answered, replyLost bool
 	back                time.Duration
@@ -77,8 +84,8 @@ func (w *world) newCall() *call {
 
 func (w *world) recycle(c *call) {
 	// The rest is set by every sender that uses it, and costly to clear.
-	c.writes, c.answered, c.replyLost = false, false, false
-	c.stream, c.seen, c.err = nil, nil, nil
+	c.writes, c.answered, c.replyLost, c.hadTurn = false, false, false, false
+	c.stream, c.seen, c.err, c.admittedOn, c.peerRequest = nil, nil, nil, nil, nil
 	w.spareCalls = append(w.spareCalls, c)
 }
 
@@ -165,6 +172,9 @@ func (c *call) run() {
 
 func (c *call) arrive() {
 	w := c.to.world
+	if len(w.conditions) > 0 && (c.queued() || c.inAdmission()) {
+		return
+	}
 	if c.err == nil {
 		c.client.serve(c)
 	}

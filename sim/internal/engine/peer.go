@@ -171,8 +171,10 @@ func (h *peer) serve(c *call) {
 	}
 }
 
+func (h *peer) awaits(c *call) bool { return c.id == h.awaited }
+
 func (h *peer) receive(c *call) {
-	if c.id != h.awaited {
+	if !h.awaits(c) {
 		return
 	}
 	if h.Trace != nil {

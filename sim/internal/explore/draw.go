@@ -77,7 +77,8 @@ func Draw(seed uint64) *spec.Scenario {
 }
 
 var palette = []spec.Action{
-	spec.Slow, spec.Slow, spec.Slow, spec.Fail, spec.Throttle, spec.LoseRequests, spec.LoseReplies, spec.LateWrites,
+	spec.Slow, spec.Slow, spec.Slow, spec.SlowAdmission, spec.Queue,
+	spec.Fail, spec.Throttle, spec.LoseRequests, spec.LoseReplies, spec.LateWrites,
 	spec.Partition, spec.Partition, spec.Partition, spec.Deny, spec.SilentWatches, spec.DeadConnections,
 	spec.Pause, spec.Pause, spec.Crash, spec.Restart, spec.Restart, spec.SlowDrain, spec.ClockStep, spec.ClockDrift,
 	spec.Delete, spec.Blank, spec.Garble, spec.Restore, spec.Restore, spec.Edit, spec.ExpireLease, spec.Rollout,
@@ -166,6 +167,12 @@ func (d *drawing) drawEvent(do spec.Action, at time.Duration) spec.Event {
 	case spec.Slow:
 		p50 := time.Millisecond + d.upTo(pick(d, d.unit/8, d.unit*3/4, d.unit*3/4))
 		e.Latency, e.Side = spec.Latency{P50: p50, P99: p50 * time.Duration(pick(d, 1, 1, 2, 4))}, pick(d, spec.BothWays, spec.Requests, spec.Replies, spec.Replies)
+	case spec.SlowAdmission:
+		if e.Lock, e.Latency = (spec.Lock{}), spec.Constant(time.Millisecond+d.upTo(d.unit/2)); lock == etcd {
+			e.Do = spec.Slow
+		}
+	case spec.Queue:
+		e.Latency = spec.Constant(time.Millisecond + d.upTo(d.unit/16))
 	case spec.Throttle, spec.LateWrites, spec.SlowDrain:
 		e.By = span()
 	case spec.Deny:

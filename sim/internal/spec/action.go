@@ -14,6 +14,8 @@ type Action uint8
 // The actions. docs/simulator.md says what each does.
 const (
 	Slow Action = iota
+	SlowAdmission
+	Queue
 	Fail
 	Throttle
 	LoseRequests
@@ -51,6 +53,8 @@ type action struct {
 
 var actions = [...]action{
 	Slow:            {name: "slow", needs: "latency", takes: "for who lock share side"},
+	SlowAdmission:   {name: "slow-admission", needs: "latency", takes: "for who lock"},
+	Queue:           {name: "queue", needs: "latency", takes: "for who lock"},
 	Fail:            {name: "fail", takes: "for who lock share"},
 	Throttle:        {name: "throttle", takes: "for who lock share retry-after"},
 	LoseRequests:    {name: "lose-requests", takes: "for who lock share"},
@@ -118,6 +122,10 @@ func (e *Event) sentence(who, lock, requests string) string {
 	switch e.Do {
 	case Slow:
 		return requests + [...]string{" take ", " arrive late by ", " are answered late by "}[e.Side] + e.Latency.words()
+	case SlowAdmission:
+		return "an admission webhook holds up each write among the " + requests + " by " + e.Latency.words()
+	case Queue:
+		return requests + " are served one after another, in " + e.Latency.words() + " each"
 	case Fail:
 		return requests + " fail"
 	case Throttle:

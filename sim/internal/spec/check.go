@@ -93,6 +93,8 @@ func (s *Scenario) settleEvent(e *Event, locks []Lock) error {
 		return fmt.Errorf("%s without for never ends, so it can't repeat; add for or remove every", e.Do)
 	case e.Do == ExpireLease && !hits(true):
 		return errors.New("expire-lease needs an etcd lock; name one or remove the event")
+	case e.Do == SlowAdmission && !hits(false):
+		return errors.New("slow-admission needs a Kubernetes lock; name one or remove the event")
 	case e.Do == Restore && e.By > e.At:
 		return fmt.Errorf("by (%s) goes back before the start; lower it to at (%s) or less", FormatDuration(e.By), FormatDuration(e.At))
 	case e.Do == Restore && e.Every != 0 && e.By > e.Every:
