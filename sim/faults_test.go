@@ -56,6 +56,7 @@ func TestFaults(t *testing.T) {
 		{"{at: 30s, do: throttle, retry-after: 1s, for: 13s}", "", lost, lost},
 		{"{at: 30s, do: slow, latency: 7s, for: 1m}", "", kept, kept},
 		{"{at: 30s, do: slow, latency: 7s, for: 1m}", "request-timeout: 5s", lost, kept},
+		{"{at: 30s, do: queue, latency: 20s, for: 10s}", "", lost, lost},
 		{"{at: 30s, do: dead-connections, who: leader}", "", lost, kept},
 		{"{at: 30s, do: deny, verbs: [update, patch], for: 13s}", "", lost, lost},
 		{"{do: deny, verbs: [watch, patch]}, {at: 30s, do: edit, every: 5s}", "", kept, kept},
@@ -143,5 +144,33 @@ func TestRollouts(t *testing.T) {
 		last := r.Terms[len(r.Terms)-1]
 		assert.Equal(t, "leasehold:leases", last.Release)
 		assert.Regexp(t, finalPods, last.Pod)
+	}
+}
+
+// Whether an old patch wins a round of admission depends on how the delay falls
+// against the renewals, so this tries many delays and phases.
+func TestSlowAdmissionCostsNoTerm(t *testing.T) {
+	t.Parallel()
+	const scenario = `
+duration: 30m
+pods: [{replicas: 2, release: 'leasehold:%s'}]
+events: [%s {do: slow-admission, at: 30s, for: 1m, every: 91.237s, latency: %s}]`
+	for delay := time.Second; delay < 6*time.Second; delay += 250 * time.Millisecond {
+		for _, role := range []string{"", "{do: deny, verbs: [watch]},", "{do: deny, verbs: [watch, patch]},"} {
+			for _, lock := range []string{"leases", "configmapsleases"} {
+				r := runText(t, fmt.Sprintf(scenario, lock, role, delay))
+				assert.Zero(t, r.Jobs[0].Losses, "%s %s %s", lock, role, delay)
+			}
+		}
+	}
+	r := runText(t, fmt.Sprintf(scenario, "leases", "", "6.5s"))
+	assert.NotZero(t, r.Jobs[0].Losses, "two rounds of admission don't fit in the window")
+}
+
+func TestQueueIsNotFlooded(t *testing.T) {
+	t.Parallel()
+	for service := 500 * time.Millisecond; service <= 2500*time.Millisecond; service += 250 * time.Millisecond {
+		r := runText(t, threeReplicas("leasehold:leases", "", fmt.Sprintf("{do: queue, at: 29s, latency: %s}", service)))
+		assert.Zero(t, r.Jobs[0].Losses, service)
 	}
 }

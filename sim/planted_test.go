@@ -24,7 +24,7 @@ type bug struct{ name, breaks, anchor, replacement string }
 
 var bugs = []bug{
 	{"count from the reply", "one-leader",
-		"h.confirmed, h.latency = w.sent, m.now.Mono-w.sent", "$0; if BUG { h.confirmed = m.now.Mono }"},
+		"h.confirmed = w.sent", "$0; if BUG { h.confirmed = m.now.Mono }"},
 	{"let any sight confirm the newest write", "one-leader",
 		"if w.seq == seq {", "$0 if BUG { w = h.writes[len(h.writes)-1] };"},
 	{"revive a lapsed term", "token-order",

@@ -187,6 +187,9 @@ func TestSlowWebhook(t *testing.T) {
 				seatApart(t, user)
 				c := campaign(t, p.lock(user.Config()), "a", scaled)
 				term := c.awaitTerm()
+				// Once a patch has been seen to work, the leader relies on them.
+				hook.stallOnce.Store(int64(delay))
+				c.keeps(term, 2)
 				hook.delay.Store(int64(delay))
 				select {
 				case <-term.Context().Done():

@@ -18,15 +18,20 @@ const webhookMessage = "against company policy"
 
 // webhook is asked by the API server about each write of a lock in one namespace.
 type webhook struct {
-	delay      atomic.Int64
-	refuseWith atomic.Int32
-	reviews    atomic.Int64
+	// stallOnce delays the next review alone.
+	delay, stallOnce atomic.Int64
+	refuseWith       atomic.Int32
+	reviews          atomic.Int64
 }
 
 func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var review struct{ Request struct{ UID string } }
 	_ = json.NewDecoder(r.Body).Decode(&review)
-	time.Sleep(time.Duration(h.delay.Load()))
+	select {
+	case <-time.After(time.Duration(h.delay.Load() + h.stallOnce.Swap(0))):
+	case <-r.Context().Done():
+		return
+	}
 	h.reviews.Add(1)
 	response := object{"uid": review.Request.UID, "allowed": true}
 	if code := h.refuseWith.Load(); code != 0 {

@@ -20,14 +20,12 @@ type hold struct {
 	held bool
 	// writes are those sent after the newest confirmed one, oldest first.
 	writes []sentWrite
-	// confirmed is the send time of the newest confirmed write, and latency how
-	// long its confirmation took.
-	confirmed, latency time.Duration
-	lastSent           time.Duration
-	// recent holds the latest latencies, newest first.
-	recent [3]time.Duration
+	// confirmed is the send time of the newest confirmed write.
+	confirmed, lastSent time.Duration
+	pace
 	// lastExact is the newest write that depended on the exact version.
-	lastExact  attempt
+	lastExact attempt
+	// conflicted is set if a renewal was refused, and no later one is likely to do better.
 	conflicted bool
 	// failures counts acquires that failed, and refused is set if another try
 	// would fail as well.

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
@@ -45,19 +44,12 @@ func (m *Machine) lostRace(queued time.Duration) {
 	m.manners.spread, m.manners.lostAt = min(2*m.spread()+4*queued, m.cfg.RetryPeriod), m.now.Mono
 }
 
-// withdraw cancels acquires that another has beaten and that are still queued. The
-// store can then drop them, instead of serving a crowd's ahead of the winner's writes.
-func (m *Machine) withdraw() {
-	m.pending = slices.DeleteFunc(m.pending, func(p pending) bool {
-		mb := &m.members[p.member]
-		beaten := p.op == Acquire && m.claim == nil && !mb.own && mb.seen.State == driver.Held && mb.seen.Holder != p.basis.Holder
-		if !beaten || !m.due(p.sent+mb.link.fastest+m.cfg.RetryPeriod/8) {
-			return false
-		}
-		m.lostRace(m.now.Mono - p.sent - mb.link.fastest)
-		m.out.Cancel = append(m.out.Cancel, p.id)
-		return true
-	})
+// beaten reports whether an acquire has lost its race and is still queued. Once it is
+// withdrawn the store can drop it, instead of serving a crowd's ahead of the winner's writes.
+func (m *Machine) beaten(acquire *pending) bool {
+	mb := &m.members[acquire.member]
+	lost := m.claim == nil && !mb.own && mb.seen.State == driver.Held && mb.seen.Holder != acquire.basis.Holder
+	return lost && m.due(acquire.sent+mb.link.fastest+m.cfg.RetryPeriod/8)
 }
 
 // spreadHalfLife outlasts a step of a crowd's rollout. A small election that met

@@ -9,8 +9,9 @@ import (
 
 // sentWrite is a write of the current claim that may yet be confirmed.
 type sentWrite struct {
-	seq  uint64
-	sent time.Duration
+	seq     uint64
+	sent    time.Duration
+	overlap bool
 }
 
 // overlap is what is known about a store's writes that need no exact version.
@@ -42,14 +43,33 @@ func (m *Machine) needsOverlap(mb *member) bool {
 // confirm applies rule 1 to the sight of one write.
 func (m *Machine) confirm(mb *member, seq uint64) {
 	h := &mb.hold
-	for i, w := range h.writes {
+	for _, w := range h.writes {
 		if w.seq == seq {
 			// Count from the send. A standby may have seen this write, and begun its
 			// wait, long before the news reached us.
-			h.confirmed, h.latency = w.sent, m.now.Mono-w.sent
-			h.writes = slices.Delete(h.writes, 0, i+1)
-			h.recent = [3]time.Duration{h.latency, h.recent[0], h.recent[1]}
+			h.confirmed = w.sent
+			mb.overlap.proven = mb.overlap.proven || w.overlap
+			m.notePace(&h.pace, w.sent, h.writes[0].sent < w.sent)
+			m.retireRivals(mb, w)
 			return
+		}
+	}
+}
+
+// retireRivals gives up the writes that can't move the deadline beyond the confirmed
+// one, and limits those that it may have sent back to the start of admission.
+func (m *Machine) retireRivals(mb *member, confirmed sentWrite) {
+	h := &mb.hold
+	for len(h.writes) > 0 && h.writes[0].sent <= confirmed.sent {
+		h.writes = slices.Delete(h.writes, 0, 1)
+	}
+	for i := range m.pending {
+		switch p := &m.pending[i]; {
+		case p.member != mb.index || p.op != Renew || p.seq == confirmed.seq:
+		case p.sent <= confirmed.sent:
+			p.wantedUntil = m.now.Mono
+		case p.overlap && h.exclusive:
+			p.wantedUntil = p.sent + h.recent[0]*5/4
 		}
 	}
 }
@@ -78,38 +98,6 @@ func (m *Machine) renew(mb *member) {
 	m.wakeAt(at)
 }
 
-// nextRenewal says when to renew, and whether that is to catch up: the writes
-// since the last confirmed one may all be doomed by their old version.
-func (m *Machine) nextRenewal(mb *member) (at time.Duration, catchUp bool) {
-	h, period := &mb.hold, m.cfg.RetryPeriod
-	at = h.lastSent + period
-	if h.confirmed < h.lastSent {
-		if m.term.valid {
-			left := m.deadlineOf(mb) - h.lastSent
-			at = h.lastSent + max(min(left/4, period), period/4, 1)
-		}
-		if (!mb.overlap.proven || h.conflicted) && !mb.stale && h.lastExact.outdated(mb) {
-			if soon := max(h.confirmed+period, h.lastExact.sent+m.leastGap()); soon < at {
-				at, catchUp = soon, true
-			}
-		}
-	}
-	pause := mb.pauseUntil
-	if m.term.valid {
-		pause = max(min(pause, m.deadlineOf(mb)-period), m.easeOff(mb))
-	}
-	return max(at, pause), catchUp
-}
-
-// easeOff spaces renewals out while the last three were slow, for as long as the next can
-// still answer with a period to spare. That is how a queue looks, and many leaders
-// that kept their pace would lengthen it until all of them lapsed.
-func (m *Machine) easeOff(mb *member) time.Duration {
-	h := &mb.hold
-	least, most := slices.Min(h.recent[:]), slices.Max(h.recent[:])
-	return min(h.lastSent+2*least, m.deadlineOf(mb)-most-m.cfg.RetryPeriod)
-}
-
 // readyToWork applies rule 7: a term that would lapse before its first renewal
 // answers only starts work in order to stop it.
 func (m *Machine) readyToWork() bool {
@@ -118,7 +106,7 @@ func (m *Machine) readyToWork() bool {
 		if !mb.hold.held || !m.due(mb.distrustUntil) {
 			return false
 		}
-		if max(m.nextUsefulSend(mb)+mb.hold.latency, m.now.Mono) >= m.deadlineOf(mb) {
+		if max(m.nextUsefulSend(mb)+mb.hold.recent[0], m.now.Mono) >= m.deadlineOf(mb) {
 			return false
 		}
 	}
@@ -156,7 +144,7 @@ func (m *Machine) sendWrite(mb *member, op Op, claim *driver.Claim, overlapping 
 			Overlap: overlapping, Basic: m.basicOnly(mb),
 		}
 		if op != Release {
-			h.writes = append(h.writes, sentWrite{seq: write.Seq, sent: m.now.Mono})
+			h.writes = append(h.writes, sentWrite{seq: write.Seq, sent: m.now.Mono, overlap: overlapping})
 		}
 		m.emit(mb, Request{Op: op, Conn: conn, Basis: mb.seen, Write: write})
 	}

@@ -16,7 +16,9 @@ type pending struct {
 	overlap       bool
 	member        int
 	sent          time.Duration
-	basis         *driver.Observation
+	// wantedUntil is when to cancel it without counting that as a failure.
+	wantedUntil time.Duration
+	basis       *driver.Observation
 	// changes is the member's count at the time of the send.
 	changes uint64
 }
@@ -31,7 +33,7 @@ func (m *Machine) emit(mb *member, r Request) uint64 {
 	if r.Op != Watch {
 		m.pending = append(m.pending, pending{
 			id: r.ID, conn: r.Conn, seq: r.Write.Seq, op: r.Op, overlap: r.Write.Overlap,
-			member: mb.index, sent: m.now.Mono, basis: r.Basis, changes: mb.changes,
+			member: mb.index, sent: m.now.Mono, wantedUntil: Never, basis: r.Basis, changes: mb.changes,
 		})
 	}
 	return r.ID
@@ -68,6 +70,23 @@ func (m *Machine) expireRequests() {
 		} else {
 			m.failed(mb, &p, fmt.Errorf("%w within %s", ErrNoAnswer, m.window))
 		}
+	}
+}
+
+// withdraw cancels the writes that could only get in the way of others.
+func (m *Machine) withdraw() {
+	for i := 0; i < len(m.pending); {
+		p := &m.pending[i]
+		beaten := p.op == Acquire && m.beaten(p)
+		if !beaten && !m.due(p.wantedUntil) {
+			i++
+			continue
+		}
+		if beaten {
+			m.lostRace(m.now.Mono - p.sent - m.members[p.member].link.fastest)
+		}
+		m.out.Cancel = append(m.out.Cancel, p.id)
+		m.pending = slices.Delete(m.pending, i, i+1)
 	}
 }
 
@@ -128,8 +147,9 @@ func (m *Machine) conflicted(mb *member, p *pending) {
 			grace = m.cfg.RetryPeriod / 2
 		}
 	}
-	if p.op == Renew {
-		mb.hold.conflicted = true
+	if h := &mb.hold; p.op == Renew {
+		h.conflicted = h.conflicted || p.overlap || p.sent >= h.lastSent
+		h.writes = slices.DeleteFunc(h.writes, func(w sentWrite) bool { return w.seq == p.seq })
 	}
 	if p.changes == mb.changes || p.overlap && mb.own {
 		m.doubt(mb, grace)

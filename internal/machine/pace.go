@@ -1,0 +1,93 @@
+package machine
+
+import (
+	"slices"
+	"time"
+)
+
+// pace is what confirmations have shown of how a store is slow (rule 3). Plain
+// latency is outlasted by overlapping writes, a queue by sending fewer, and an
+// admission webhook by having a fresh write start as soon as the last is stored.
+type pace struct {
+	// recent holds the latest latencies, newest first, and notedAt is when that one ended.
+	recent  [3]time.Duration
+	notedAt time.Duration
+	// disorder counts down from the last write that overtook another.
+	disorder int
+	// exclusive is set if the newest confirmed write may have kept later ones out. The API
+	// server runs admission between reading an object and storing it, and a patch that is
+	// beaten starts over. Should it win the next round, it is too old to carry the term.
+	exclusive bool
+}
+
+// disorderMemory is long enough that scattered latency seldom passes for a queue.
+const disorderMemory = 32
+
+// notePace takes in the confirmation of a write that was sent at sent.
+func (m *Machine) notePace(p *pace, sent time.Duration, overtook bool) {
+	latency, slack := m.now.Mono-sent, m.cfg.RetryPeriod/8
+	if p.disorder = max(p.disorder-1, 0); overtook {
+		p.disorder = disorderMemory
+	}
+	alone := sent+slack >= p.notedAt
+	fallingBehind := p.disorder > 0 && latency > p.recent[0]+slack
+	p.exclusive = latency >= min(m.window/4, 3*m.cfg.RetryPeriod) && (alone || fallingBehind)
+	p.recent, p.notedAt = [3]time.Duration{latency, p.recent[0], p.recent[1]}, m.now.Mono
+}
+
+// nextRenewal says when to renew, and whether that is to catch up with an exact
+// write: those since the last confirmed one may all be doomed.
+func (m *Machine) nextRenewal(mb *member) (at time.Duration, catchUp bool) {
+	h, period := &mb.hold, m.cfg.RetryPeriod
+	at = h.lastSent + period
+	shutOut := false
+	if h.confirmed < h.lastSent {
+		if m.term.valid {
+			left := m.deadlineOf(mb) - h.lastSent
+			at = h.lastSent + max(min(left/4, period), period/4, 1)
+		}
+		if m.overlapInDoubt(mb) && !mb.stale && h.lastExact.outdated(mb) {
+			if soon := max(h.confirmed+period, h.lastExact.sent+m.leastGap()); soon < at {
+				at, catchUp = soon, true
+			}
+		}
+		if shutOut = h.exclusive && h.lastSent < h.notedAt; shutOut {
+			at = min(at, h.confirmed+period)
+		}
+	}
+	pause := mb.pauseUntil
+	if m.term.valid {
+		if pause = min(pause, m.deadlineOf(mb)-period); !shutOut {
+			pause = max(pause, m.easeOff(mb))
+		}
+	}
+	return max(at, pause), catchUp
+}
+
+// overlapInDoubt reports whether the term can't be left to overlapping writes. That
+// they are merely untried matters only if their denial would come too late.
+func (m *Machine) overlapInDoubt(mb *member) bool {
+	h, o := &mb.hold, &mb.overlap
+	return h.conflicted || !o.proven && (h.exclusive || o.told || m.basicOnly(mb))
+}
+
+// easeOff spaces renewals out while they are slow and confirmed in order, for as long
+// as the next can still answer with a period to spare. That is how a queue looks, and
+// leaders that kept their pace would lengthen it until all of them lapsed.
+func (m *Machine) easeOff(mb *member) time.Duration {
+	h, period := &mb.hold, m.cfg.RetryPeriod
+	lastIsDoomed := h.confirmed < h.lastSent && h.lastExact.sent == h.lastSent && h.lastExact.outdated(mb)
+	if h.disorder > 0 || lastIsDoomed {
+		return 0
+	}
+	least, most := slices.Min(h.recent[:]), slices.Max(h.recent[:])
+	deadline := m.deadlineOf(mb)
+	// A queue drains only if the writes in it are counted on. Where latency holds
+	// steady there is none to drain, and no reason to risk a term on one write.
+	if most-least > period/2 {
+		deadline = h.lastSent + m.window
+	}
+	// After a longer pause, standbys would check their watches by reading.
+	gap := min(2*min(h.recent[0], h.recent[1]), m.window*3/10)
+	return min(h.lastSent+gap, deadline-most-period)
+}
