@@ -47,32 +47,50 @@ func (m *Machine) dialGap(mb *member) time.Duration {
 	return min(m.cfg.RetryPeriod*3/4+8*m.spread(), m.cfg.LeaseDuration)
 }
 
-// route picks up to two connections for a request; zero stands for none. A slow
-// store keeps answering earlier requests, so only a silent one is dialled anew.
-func (m *Machine) route(mb *member) [2]uint64 {
+// choose says which connections a request takes: the one in use, a trial one, or both.
+// A slow store keeps answering earlier requests, so only a silent one is dialled anew.
+func (m *Machine) choose(mb *member) (current, trial bool) {
 	l, now := &mb.link, m.now.Mono
-	if l.conn == 0 {
-		l.conn = m.nextSerial()
+	if !m.silent(mb) {
+		return true, false
 	}
-	silent := m.silent(mb)
-	// A store that fails promptly may be overloaded, so the two take turns.
-	inTurn := silent && !m.hurried(mb) && !m.inUse(l.conn)
-	if !silent || l.trialAt != now && (now < l.trialAt+m.dialGap(mb) || inTurn && l.trialAt >= l.lastSent) {
-		l.lastSent, l.silentSince = now, min(l.silentSince, now)
-		return [2]uint64{l.conn}
-	}
-	if l.trialAt != now || !slices.Contains(l.others, l.trial) {
-		l.trial, l.trialAt = m.nextSerial(), now
-		l.others = append(l.others, l.trial)
+	// The requests of one step all go the same way.
+	justDialled := l.trialAt == now
+	mayDial := justDialled || now >= l.trialAt+m.dialGap(mb)
+	switch {
+	case !mayDial:
+		return true, false
+	case !m.hurried(mb) && !m.inUse(l.conn):
+		// A store that fails promptly may be overloaded, so the two take turns.
+		trial = justDialled || l.trialAt < l.lastSent
+		return !trial, trial
+	case l.lastSent == now:
+		return true, true
 	}
 	// Piling the faster retries onto a silent connection would only add load. So would
 	// any, once requests have timed out and there is no term to save.
 	hopeless := !m.term.valid && m.exit == Running && mb.fault.err != nil && m.inUse(l.conn)
-	if inTurn || l.lastSent != now && (hopeless || now < l.lastSent+m.cfg.RetryPeriod*3/4) {
-		return [2]uint64{l.trial}
+	return !hopeless && now >= l.lastSent+m.cfg.RetryPeriod*3/4, true
+}
+
+// route returns the connections for a request, dialling as needed. Zero stands for none.
+func (m *Machine) route(mb *member) (conns [2]uint64) {
+	l, now := &mb.link, m.now.Mono
+	if l.conn == 0 {
+		l.conn = m.nextSerial()
 	}
-	l.lastSent = now
-	return [2]uint64{l.conn, l.trial}
+	current, trial := m.choose(mb)
+	if current {
+		conns[0], l.lastSent, l.silentSince = l.conn, now, min(l.silentSince, now)
+	}
+	if trial {
+		if l.trialAt != now || !slices.Contains(l.others, l.trial) {
+			l.trial, l.trialAt = m.nextSerial(), now
+			l.others = append(l.others, l.trial)
+		}
+		conns[1] = l.trial
+	}
+	return conns
 }
 
 // heard notes that a connection works. Errors of unknown outcome don't count: they
