@@ -73,7 +73,7 @@ func (r *run) logNotice(n *machine.Notice) {
 			about(Logger.Warn, "a request failed; retrying", append([]any{"request", n.Op.String(), "failing_for", rounded(n.Lasted)}, errorDetails(n.Err)...)...)
 		}
 	case machine.Recovered:
-		about(Logger.Info, "the store works again", "after", rounded(n.Lasted))
+		about(Logger.Info, "requests succeed again", "after", rounded(n.Lasted))
 	case machine.Degraded:
 		cost := "renewals can't overlap, so the term is lost if every request takes over " + rounded(r.cfg.timings().Window()/2)
 		if n.Op == machine.Watch {
