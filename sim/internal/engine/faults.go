@@ -151,9 +151,17 @@ func (w *world) choose(who string) []*pod {
 // impose puts a condition in force for the calls that are sent while it lasts.
 func (w *world) impose(cond *condition) {
 	w.conditions = append(w.conditions, cond)
-	w.at(cond.until, func() {
+	lift := func() {
 		w.conditions = slices.DeleteFunc(w.conditions, func(c *condition) bool { return c == cond })
+	}
+	w.at(cond.until, func() {
+		// Newcomers to a queue still wait for its backlog.
 		w.disturb(cond.busyUntil)
+		if cond.busyUntil > w.now {
+			w.at(cond.busyUntil, lift)
+		} else {
+			lift()
+		}
 	})
 	for _, s := range w.servers {
 		switch {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine"
 	"github.com/leasehold/leasehold/sim/internal/judge"
 	"github.com/leasehold/leasehold/sim/internal/spec"
@@ -210,7 +209,7 @@ func (n *native) forget(id uint64) bool {
 
 func (n *native) serve(c *call) {
 	s := c.to
-	if len(n.conditions) > 0 && c.denied(verbOf(c)) {
+	if len(n.conditions) > 0 && c.denied(c.verb()) {
 		return
 	}
 	switch c.op {
@@ -232,22 +231,6 @@ func (n *native) serve(c *call) {
 			c.number = s.etcd.LeaseOf(c.write.Holder)
 		}
 	}
-}
-
-func verbOf(c *call) spec.Verbs {
-	switch {
-	case c.op == machine.Get:
-		return spec.Get
-	case c.op == machine.Watch:
-		return spec.Watch
-	case c.to.etcd != nil:
-		return spec.Update
-	case c.write.Overlap:
-		return spec.Patch
-	case c.op == machine.Acquire && c.basis.State == driver.Absent && c.basis.Origin == "":
-		return spec.Create
-	}
-	return spec.Update
 }
 
 func (n *native) receive(c *call) {

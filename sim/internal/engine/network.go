@@ -187,6 +187,24 @@ func (c *call) arrive() {
 	w.queue.push(w.now+c.back, c)
 }
 
+func (c *call) verb() spec.Verbs {
+	switch {
+	case c.peerRequest != nil:
+		return [...]spec.Verbs{clientgo.Get: spec.Get, clientgo.Create: spec.Create, clientgo.Update: spec.Update}[c.peerRequest.Verb]
+	case c.op == machine.Get:
+		return spec.Get
+	case c.op == machine.Watch:
+		return spec.Watch
+	case c.to.etcd != nil:
+		return spec.Update
+	case c.write.Overlap:
+		return spec.Patch
+	case c.op == machine.Acquire && c.basis.State == driver.Absent && c.basis.Origin == "":
+		return spec.Create
+	}
+	return spec.Update
+}
+
 // denied sets the call's error if its sender lacks the verb.
 func (c *call) denied(verb spec.Verbs) bool {
 	for _, cond := range c.to.conditions {

@@ -158,7 +158,7 @@ func (h *peer) sendRequest(request clientgo.Request) {
 
 func (h *peer) serve(c *call) {
 	r, s := c.peerRequest, c.to
-	if c.denied([...]spec.Verbs{clientgo.Get: spec.Get, clientgo.Create: spec.Create, clientgo.Update: spec.Update}[r.Verb]) {
+	if c.denied(c.verb()) {
 		return
 	}
 	was := s.Get().State
