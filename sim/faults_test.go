@@ -170,7 +170,27 @@ events: [%s {do: slow-admission, at: 30s, for: 1m, every: 91.237s, latency: %s}]
 func TestQueueIsNotFlooded(t *testing.T) {
 	t.Parallel()
 	for service := 500 * time.Millisecond; service <= 2500*time.Millisecond; service += 250 * time.Millisecond {
-		r := runText(t, threeReplicas("leasehold:leases", "", fmt.Sprintf("{do: queue, at: 29s, latency: %s}", service)))
-		assert.Zero(t, r.Jobs[0].Losses, service)
+		for _, omen := range []string{"edit", "throttle, for: 2s", "fail, for: 2s", "lose-requests, for: 2s"} {
+			r := runText(t, threeReplicas("leasehold:leases", "", fmt.Sprintf("{at: 20s, do: %s}, {do: queue, at: 29s, latency: %s}", omen, service)))
+			assert.Zero(t, r.Jobs[0].Losses, "%s after %s", service, omen)
+		}
+	}
+}
+
+func TestLatencyMayRiseInSteps(t *testing.T) {
+	t.Parallel()
+	for first := time.Second; first < 9*time.Second; first += time.Second {
+		for _, second := range []string{"14s", "17s", "40s"} {
+			events := fmt.Sprintf("{at: 10s, do: slow, latency: %s}, {at: %s, do: slow, latency: %s}", first, second, 8200*time.Millisecond-first)
+			assert.Zero(t, runText(t, threeReplicas("leasehold:leases", "", events)).Jobs[0].Losses, events)
+		}
+	}
+}
+
+func TestQueueKeepsItsOrder(t *testing.T) {
+	t.Parallel()
+	for _, events := range []string{"{at: 5s, do: queue, latency: 8784h}", "{at: 5s, do: queue, latency: 1h, for: 3s}"} {
+		r := runText(t, "duration: 30m\npods: [{replicas: 3, release: 'leasehold:leases'}]\nevents: ["+events+"]")
+		assert.Less(t, time.Duration(r.Jobs[0].Led), 20*time.Second, "a request passed the backlog of %s", events)
 	}
 }

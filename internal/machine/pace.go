@@ -26,7 +26,8 @@ const disorderMemory = 32
 // notePace takes in the confirmation of a write that was sent at sent.
 func (m *Machine) notePace(p *pace, sent time.Duration, overtook bool) {
 	latency, slack := m.now.Mono-sent, m.cfg.RetryPeriod/8
-	if p.disorder = max(p.disorder-1, 0); overtook {
+	// A prompt answer after a lost request says nothing of how the store is when slow.
+	if p.disorder = max(p.disorder-1, 0); overtook && latency > slack {
 		p.disorder = disorderMemory
 	}
 	alone := sent+slack >= p.notedAt
@@ -81,13 +82,12 @@ func (m *Machine) easeOff(mb *member) time.Duration {
 		return 0
 	}
 	least, most := slices.Min(h.recent[:]), slices.Max(h.recent[:])
-	deadline := m.deadlineOf(mb)
-	// A queue drains only if the writes in it are counted on. Where latency holds
-	// steady there is none to drain, and no reason to risk a term on one write.
-	if most-least > period/2 {
-		deadline = h.lastSent + m.window
+	// Each second of pause is one by which latency may no longer rise.
+	longest, deadline := m.window*2/9, m.deadlineOf(mb)
+	if changing := most-least > period/2 && (h.recent[0]-h.recent[1]).Abs() > period/8; changing {
+		// There is a queue to drain, so the writes in it must be counted on. After a
+		// still longer pause, standbys would check their watches by reading.
+		longest, deadline = m.window*3/10, h.lastSent+m.window
 	}
-	// After a longer pause, standbys would check their watches by reading.
-	gap := min(2*min(h.recent[0], h.recent[1]), m.window*3/10)
-	return min(h.lastSent+gap, deadline-most-period)
+	return min(h.lastSent+min(2*h.recent[0], 2*h.recent[1], longest), deadline-most-period)
 }

@@ -56,6 +56,11 @@ func (m *Machine) confirm(mb *member, seq uint64) {
 	}
 }
 
+// forget drops a write that was refused, so that the next isn't taken to overtake it.
+func (h *hold) forget(seq uint64) {
+	h.writes = slices.DeleteFunc(h.writes, func(w sentWrite) bool { return w.seq == seq })
+}
+
 // retireRivals gives up the writes that can't move the deadline beyond the confirmed
 // one, and limits those that it may have sent back to the start of admission.
 func (m *Machine) retireRivals(mb *member, confirmed sentWrite) {
@@ -69,7 +74,8 @@ func (m *Machine) retireRivals(mb *member, confirmed sentWrite) {
 		case p.sent <= confirmed.sent:
 			p.wantedUntil = m.now.Mono
 		case p.overlap && h.exclusive:
-			p.wantedUntil = p.sent + h.recent[0]*5/4
+			// That is slower than any write lately, yet too soon for a second round to end.
+			p.wantedUntil = p.sent + slices.Max(h.recent[:])*5/4
 		}
 	}
 }

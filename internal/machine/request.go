@@ -149,7 +149,7 @@ func (m *Machine) conflicted(mb *member, p *pending) {
 	}
 	if h := &mb.hold; p.op == Renew {
 		h.conflicted = h.conflicted || p.overlap || p.sent >= h.lastSent
-		h.writes = slices.DeleteFunc(h.writes, func(w sentWrite) bool { return w.seq == p.seq })
+		h.forget(p.seq)
 	}
 	if p.changes == mb.changes || p.overlap && mb.own {
 		m.doubt(mb, grace)
@@ -168,6 +168,7 @@ func (m *Machine) failed(mb *member, p *pending, err error) {
 		m.heard(mb, p)
 	case isThrottled:
 		m.heard(mb, p)
+		mb.hold.forget(p.seq)
 		mb.pauseUntil = max(mb.pauseUntil, m.now.Mono+min(throttled.RetryAfter, m.cfg.LeaseDuration))
 	case p.op == Acquire && p.changes == mb.changes:
 		mb.unsure = true
