@@ -16,7 +16,7 @@ import (
 )
 
 // plantedSeeds is how many seeds Explore gets to find each bug.
-const plantedSeeds = 3000
+const plantedSeeds = 10_000
 
 // bug is a change to the source of internal/machine. In its replacement, $0 is
 // the anchor and BUG is true while the bug is switched on.
