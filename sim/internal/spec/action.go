@@ -123,7 +123,7 @@ func (e *Event) sentence(who, lock, requests string) string {
 	case Slow:
 		return requests + [...]string{" take ", " arrive late by ", " are answered late by "}[e.Side] + e.Latency.words()
 	case SlowAdmission:
-		return "an admission webhook holds up each write among the " + requests + " by " + e.Latency.words()
+		return "a webhook holds up write " + requests + " by " + e.Latency.words()
 	case Queue:
 		return requests + " are served one after another, in " + e.Latency.words() + " each"
 	case Fail:
