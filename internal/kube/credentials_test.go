@@ -87,12 +87,17 @@ func TestClientCertificateRotates(t *testing.T) {
 	expireAt(t, config, expiry)
 	c := campaign(t, newPlace(t, kuberecord.Lease).lock(config), "a", steady)
 	term := c.awaitTerm()
+	// A leader may dial anew at any time, so only an idle connection is sure to meet the refusal.
+	idle := newPlace(t, kuberecord.Lease).dial(config)
+	get(t, idle)
 
 	require.NoError(t, os.Rename(next.CertFile, config.CertFile))
 	require.NoError(t, os.Rename(next.KeyFile, config.KeyFile))
 	time.Sleep(time.Until(expiry.Add(time.Second)))
 	c.keeps(term, 5)
-	assert.Contains(t, c.logged(), "401", "the server checks the certificate at each request")
+	_, err = idle.Get(t.Context())
+	require.ErrorContains(t, err, "401", "the server checks the certificate at each request")
+	get(t, idle)
 }
 
 // expireAt gives config a certificate that runs out at expiry.
