@@ -11,13 +11,15 @@ CODE := $(call modules,*.go)
 # to compile again for the race detector.
 UNRACED := ./bench ./sim/conformance
 RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
+# These packages' tests never sleep, and would starve the servers of the others.
+BUSY := /(sim|simcmd)(/|$$)
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
-.PHONY: test compile race unraced lint cross demo bench chaos
+.PHONY: test compile busy race unraced lint cross demo bench chaos
 
 # The tests mostly sleep, so the linter runs beside them, in the time they leave.
 test: compile $(LINTER)
-	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -sk race unraced; status=$$?; wait $$linting && exit $$status
+	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -sk busy race unraced; status=$$?; wait $$linting && exit $$status
 
 # Compiling beside running elections would starve them, so it is done first.
 compile:
@@ -25,8 +27,11 @@ compile:
 	@$(call each,tools/etcd peers/v0.23 bench/v0.23,$(COMPILE) tool)
 	@$(call each,$(RACED),$(COMPILE) -race -test ./...)
 
+busy:
+	@$(TEST) -race $$(go list ./... | grep -E '$(BUSY)')
+
 race:
-	@$(call each,$(RACED),$(TEST) -race ./...)
+	@$(call each,$(RACED),$(TEST) -race $$(go list ./... | grep -Ev '$(BUSY)'))
 
 unraced:
 	@$(call each,$(UNRACED),$(TEST) ./...)

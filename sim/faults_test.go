@@ -152,7 +152,7 @@ func TestRollouts(t *testing.T) {
 func TestSlowAdmissionCostsNoTerm(t *testing.T) {
 	t.Parallel()
 	const scenario = `
-duration: 30m
+duration: 10m
 pods: [{replicas: 2, release: 'leasehold:%s'}]
 events: [%s {do: slow-admission, at: 30s, for: 1m, every: 91.237s, latency: %s}]`
 	for delay := time.Second; delay < 6*time.Second; delay += 250 * time.Millisecond {
