@@ -13,13 +13,15 @@ UNRACED := ./bench ./sim/conformance
 RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 # These packages' tests never sleep, and would starve the servers of the others.
 BUSY := /(sim|simcmd)(/|$$)
+# This one holds dozens of terms on one API server, and needs both cores for it.
+ALONE := internal/kube
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
-.PHONY: test compile busy race unraced lint cross demo bench chaos
+.PHONY: test compile busy alone race unraced lint cross demo bench chaos
 
 # The tests mostly sleep, so the linter runs beside them, in the time they leave.
 test: compile $(LINTER)
-	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -sk busy race unraced; status=$$?; wait $$linting && exit $$status
+	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -sk busy alone race unraced; status=$$?; wait $$linting && exit $$status
 
 # Compiling beside running elections would starve them, so it is done first.
 compile:
@@ -30,8 +32,11 @@ compile:
 busy:
 	@$(TEST) -race $$(go list ./... | grep -E '$(BUSY)')
 
+alone:
+	@$(TEST) -race ./$(ALONE)
+
 race:
-	@$(call each,$(RACED),$(TEST) -race $$(go list ./... | grep -Ev '$(BUSY)'))
+	@$(call each,$(RACED),$(TEST) -race $$(go list ./... | grep -Ev '$(BUSY)|/$(ALONE)$$'))
 
 unraced:
 	@$(call each,$(UNRACED),$(TEST) ./...)

@@ -13,7 +13,7 @@ func TestConformanceWithEveryVerb(t *testing.T) { conformance(t, full) }
 func TestConformanceWithGetCreateUpdate(t *testing.T) { conformance(t, minimal) }
 
 func conformance(t *testing.T, user *testenv.User) {
-	eachKind(t, func(t *testing.T, kind kuberecord.Kind) {
+	eachKindAlone(t, func(t *testing.T, kind kuberecord.Kind) {
 		locktest.TestStore(t, func(t *testing.T) locktest.Subject {
 			p, wire := newPlace(t, kind), tcpRelay(t, server.Addr)
 			return locktest.Subject{

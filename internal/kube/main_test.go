@@ -61,6 +61,11 @@ func rules(verbs []string) testenv.Rules { return testenv.Rules{"leases": verbs,
 
 func eachKind(t *testing.T, test func(*testing.T, kuberecord.Kind)) {
 	t.Parallel()
+	eachKindAlone(t, test)
+}
+
+// eachKindAlone is for tests that keep the server too busy for others to hold a term.
+func eachKindAlone(t *testing.T, test func(*testing.T, kuberecord.Kind)) {
 	for _, kind := range []kuberecord.Kind{kuberecord.Lease, kuberecord.ConfigMap} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()

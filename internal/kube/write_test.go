@@ -202,7 +202,7 @@ func TestWritesKeepTheRestOfTheObject(t *testing.T) {
 }
 
 func TestThousandTermsLeaveNoTrace(t *testing.T) {
-	eachKind(t, func(t *testing.T, kind kuberecord.Kind) {
+	eachKindAlone(t, func(t *testing.T, kind kuberecord.Kind) {
 		p := newPlace(t, kind)
 		conn := p.dial(full.Config())
 		seen, sizeAtTen := get(t, conn), 0
