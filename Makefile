@@ -19,6 +19,10 @@ LINTER ?= $(CURDIR)/bin/golangci-lint
 
 .PHONY: test compile busy alone race unraced lint cross demo bench chaos
 
+# With empty caches, these spend much of their time collecting garbage.
+compile lint: export GOGC := 600
+compile lint: export GOMEMLIMIT := 3GiB
+
 # The tests mostly sleep, so the linter runs beside them, in the time they leave.
 test: compile $(LINTER)
 	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -sk busy alone race unraced; status=$$?; wait $$linting && exit $$status
