@@ -61,13 +61,16 @@ func (h *hold) forget(seq uint64) {
 	h.writes = slices.DeleteFunc(h.writes, func(w sentWrite) bool { return w.seq == seq })
 }
 
+// forgetUpTo drops the writes that were sent no later than t.
+func (h *hold) forgetUpTo(t time.Duration) {
+	h.writes = slices.DeleteFunc(h.writes, func(w sentWrite) bool { return w.sent <= t })
+}
+
 // retireRivals gives up the writes that can't move the deadline beyond the confirmed
 // one, and limits those that it may have sent back to the start of admission.
 func (m *Machine) retireRivals(mb *member, confirmed sentWrite) {
 	h := &mb.hold
-	for len(h.writes) > 0 && h.writes[0].sent <= confirmed.sent {
-		h.writes = slices.Delete(h.writes, 0, 1)
-	}
+	h.forgetUpTo(confirmed.sent)
 	for i := range m.pending {
 		switch p := &m.pending[i]; {
 		case p.member != mb.index || p.op != Renew || p.seq == confirmed.seq:
@@ -137,9 +140,7 @@ func (m *Machine) nextUsefulSend(mb *member) time.Duration {
 // so the sight of one says which it was.
 func (m *Machine) sendWrite(mb *member, op Op, claim *driver.Claim, overlapping bool) {
 	h := &mb.hold
-	for len(h.writes) > 0 && h.writes[0].sent+m.window <= m.now.Mono {
-		h.writes = slices.Delete(h.writes, 0, 1)
-	}
+	h.forgetUpTo(m.now.Mono - m.window)
 	h.lastSent = m.now.Mono
 	for _, conn := range m.route(mb) {
 		if conn == 0 {

@@ -75,19 +75,15 @@ func (m *Machine) expireRequests() {
 
 // withdraw cancels the writes that could only get in the way of others.
 func (m *Machine) withdraw() {
-	for i := 0; i < len(m.pending); {
-		p := &m.pending[i]
-		beaten := p.op == Acquire && m.beaten(p)
-		if !beaten && !m.due(p.wantedUntil) {
-			i++
-			continue
-		}
-		if beaten {
+	m.pending = slices.DeleteFunc(m.pending, func(p pending) bool {
+		if p.op == Acquire && m.beaten(&p) {
 			m.lostRace(m.now.Mono - p.sent - m.members[p.member].link.fastest)
+		} else if !m.due(p.wantedUntil) {
+			return false
 		}
 		m.out.Cancel = append(m.out.Cancel, p.id)
-		m.pending = slices.Delete(m.pending, i, i+1)
-	}
+		return true
+	})
 }
 
 func (m *Machine) replied(event *Event) {
