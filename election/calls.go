@@ -7,7 +7,6 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine"
-	"github.com/leasehold/leasehold/internal/proof"
 )
 
 // calls is all that one Run has going on in the stores.
@@ -19,8 +18,6 @@ type calls struct {
 
 	mu      sync.Mutex
 	cancels map[uint64]context.CancelFunc
-	// dead is the last claim of each member that was proven dead.
-	dead map[int]string
 }
 
 type connection struct {
@@ -37,7 +34,7 @@ func (r *run) send(request *machine.Request) {
 	if request.Op == machine.Probe {
 		id, member, claimID := request.ID, request.Member, request.Basis.ClaimID()
 		r.calls.running.Go(func() {
-			r.deliver(r.calls.ctx, machine.Event{Kind: machine.Reply, Request: id, Proof: r.probe(member, claimID)})
+			r.deliver(r.calls.ctx, machine.Event{Kind: machine.Reply, Request: id, Proof: r.proofs.probe(member, claimID)})
 		})
 		return
 	}
@@ -99,32 +96,6 @@ func (r *run) deliver(ctx context.Context, event machine.Event) {
 	case r.events <- event:
 	case <-ctx.Done():
 	}
-}
-
-func (r *run) probe(member int, claimID string) machine.Proof {
-	if !r.usesProof() {
-		return machine.NoProof
-	}
-	answer := proof.Probe(claimID)
-	if c := &r.calls; answer == machine.Dead {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.dead == nil {
-			c.dead = map[int]string{}
-		}
-		c.dead[member] = claimID
-	}
-	return answer
-}
-
-// discardProofs removes the files of the dead holders that were taken over from.
-func (c *calls) discardProofs() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, claimID := range c.dead {
-		proof.Discard(claimID)
-	}
-	c.dead = nil
 }
 
 func (c *calls) stop(request uint64) {

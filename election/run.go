@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/benbjohnson/clock"
 
 	"github.com/leasehold/leasehold/internal/machine"
-	"github.com/leasehold/leasehold/internal/proof"
 )
 
 // run carries events to the machine and its decisions to the world. All but the
@@ -32,7 +29,7 @@ type run struct {
 	calls   calls
 
 	shuttingDown bool
-	proofFile    *os.File
+	proofs       *proofs
 	// job is the latest term's work, or nil before the first.
 	job *job
 	// shown is what the published status was made from.
@@ -56,8 +53,6 @@ type job struct {
 // timers stand still.
 const longestNap = 900 * time.Millisecond
 
-var sweepProofs sync.Once
-
 func newRun(ctx context.Context, e *Elector, work func(context.Context, *Term) error, once bool) *run {
 	r := &run{
 		Elector: e, ctx: ctx, work: work, start: e.clock.Elapsed(),
@@ -67,14 +62,12 @@ func newRun(ctx context.Context, e *Elector, work func(context.Context, *Term) e
 			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 		}),
 	}
+	r.proofs = newProofs(!e.cfg.NoProofOfDeath && len(e.stores) > 0)
 	r.calls.init(ctx)
 	return r
 }
 
 func (r *run) loop() error {
-	if r.usesProof() {
-		sweepProofs.Do(proof.Sweep)
-	}
 	r.logStart()
 	event := machine.Event{Kind: machine.Wake}
 	for {
@@ -171,22 +164,16 @@ func (r *run) wake() {
 	}
 }
 
-func (r *run) usesProof() bool { return !r.cfg.NoProofOfDeath && len(r.stores) > 0 }
-
 func (r *run) act(n *machine.Notice, out *machine.Output) {
 	switch n.Kind {
 	case machine.ClaimOpened:
-		if r.usesProof() {
-			r.proofFile = proof.Hold(n.ClaimID)
-		}
+		r.proofs.claimOpened(n.ClaimID)
 	case machine.ClaimClosed:
-		proof.Release(r.proofFile)
-		r.proofFile = nil
+		r.proofs.claimClosed()
 	case machine.TermBegan:
 		r.startWork(n.Token, r.onClock(out.Deadline))
 		r.counters.termBegan()
 		r.announce(true)
-		r.calls.discardProofs()
 	case machine.Draining:
 		r.job.cancel(context.Cause(r.ctx))
 	case machine.TermEnded:
@@ -201,7 +188,7 @@ func (r *run) act(n *machine.Notice, out *machine.Output) {
 }
 
 func (r *run) startWork(token uint64, deadline time.Duration) {
-	term := &Term{token: token, clock: r.clock, wake: r.wake, proof: r.proofFile}
+	term := &Term{token: token, clock: r.clock, wake: r.wake, proof: r.proofs.termBegan()}
 	term.deadline.Store(int64(deadline))
 	term.ctx, term.cancel = context.WithCancelCause(context.WithoutCancel(r.ctx))
 	ctx, cancel := context.WithCancelCause(term.ctx)
@@ -242,7 +229,7 @@ func (r *run) finish(exit machine.Exit) error {
 		// The file stays locked, as this process is anything but dead.
 		go func() {
 			<-r.job.returned
-			proof.Release(r.proofFile)
+			r.proofs.claimClosed()
 			r.retire()
 		}()
 	} else {

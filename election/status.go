@@ -42,6 +42,9 @@ type Status struct {
 	Token uint64 `json:"token,omitempty"`
 	// Reason says why this candidate isn't leading, and which member holds it up.
 	Reason string `json:"reason,omitempty"`
+	// WaitingOut is set on standby while only time stands in the way: the stores
+	// answer, and no holder has been seen to be alive.
+	WaitingOut bool `json:"waitingOut,omitempty"`
 	// LastError is the latest failure of a store that hasn't recovered since, or
 	// the ErrOverrun.
 	LastError error `json:"-"`

@@ -21,13 +21,20 @@ type Lock interface {
 // by several electors.
 type Store interface {
 	// Name is shown to people, as in "lease/shop/billing". Two members of one
-	// lock may not have the same name.
+	// lock may have the same name only if they are Locators in different places.
 	Name() string
 
 	// Dial returns a connection without blocking; the first call on it does
 	// the I/O. With fresh set, the caller suspects the connections that it has,
 	// and the result must not rest on one that was opened long before.
 	Dial(fresh bool) Conn
+}
+
+// Locator is a Store whose name may also be in use elsewhere, such as in another
+// cluster.
+type Locator interface {
+	// Location names the server to people, as in "10.0.0.1:6443". It holds no secret.
+	Location() string
 }
 
 // Conn is one connection to a store. Its calls may overlap, return soon after

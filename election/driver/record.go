@@ -98,6 +98,13 @@ type Observation struct {
 	// without changing the record. No wait runs meanwhile. It may only turn
 	// true together with a change of the record.
 	Alive bool
+	// AliveLag is how long the store may go on vouching for a holder that has
+	// died. Zero means unknown.
+	AliveLag time.Duration
+
+	// Warning is what a successful write had to leave out, and why. It is logged
+	// once.
+	Warning error
 
 	// Revision orders observations that arrive out of order: a later state has
 	// a greater one, unless the store was restored. Zero means unknown, and is

@@ -1,0 +1,68 @@
+package election
+
+import (
+	"os"
+	"sync"
+
+	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/proof"
+)
+
+// proofs is one Run's part in proof of death: giving it, and looking for it.
+type proofs struct {
+	on   bool
+	file *os.File
+
+	mu sync.Mutex
+	// dead is the last claim of each member that was proven dead.
+	dead map[int]string
+}
+
+var sweepProofs sync.Once
+
+func newProofs(on bool) *proofs {
+	if on {
+		sweepProofs.Do(proof.Sweep)
+	}
+	return &proofs{on: on}
+}
+
+func (p *proofs) claimOpened(claimID string) {
+	if p.on {
+		p.file = proof.Hold(claimID)
+	}
+}
+
+// termBegan returns the term's proof file, and removes those of the dead holders
+// that were taken over from.
+func (p *proofs) termBegan() *os.File {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, claimID := range p.dead {
+		proof.Discard(claimID)
+	}
+	p.dead = nil
+	return p.file
+}
+
+func (p *proofs) claimClosed() {
+	proof.Release(p.file)
+	p.file = nil
+}
+
+// probe may be called from any goroutine.
+func (p *proofs) probe(member int, claimID string) machine.Proof {
+	if !p.on {
+		return machine.NoProof
+	}
+	answer := proof.Probe(claimID)
+	if answer == machine.Dead {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.dead == nil {
+			p.dead = map[int]string{}
+		}
+		p.dead[member] = claimID
+	}
+	return answer
+}
