@@ -73,6 +73,18 @@ func TestEmptyNamespaceIsThePodsOwn(t *testing.T) {
 	assert.Equal(t, "configmap/shop/billing", lock.Stores()[0].Name())
 }
 
+func TestLocationNamesTheServerAndNoSecret(t *testing.T) {
+	t.Parallel()
+	for host, want := range map[string]string{
+		"https://user:secret@LocalHost/k8s/clusters/east/?token=secret": "localhost:443/k8s/clusters/east",
+		"https://[::1]:6443": "[::1]:6443",
+		"127.0.0.1":          "127.0.0.1:80",
+	} {
+		store := newPlace(t, kuberecord.Lease).lock(&rest.Config{Host: host}, lease.WithEvents()).Stores()[0]
+		assert.Equal(t, want, store.(driver.Locator).Location())
+	}
+}
+
 func TestConstructorDoesNotConnect(t *testing.T) {
 	t.Parallel()
 	wire := tcpRelay(t, server.Addr)

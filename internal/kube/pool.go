@@ -1,11 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -24,7 +26,16 @@ type pool struct {
 }
 
 func newPool(server *url.URL) *pool {
-	return &pool{scheme: server.Scheme, address: net.JoinHostPort(server.Hostname(), server.Port()), turn: make(chan struct{}, 1)}
+	return &pool{scheme: server.Scheme, address: address(server), turn: make(chan struct{}, 1)}
+}
+
+// address always has a port, so that one server has one spelling.
+func address(server *url.URL) string {
+	port := "443"
+	if server.Scheme == "http" {
+		port = "80"
+	}
+	return net.JoinHostPort(strings.ToLower(server.Hostname()), cmp.Or(server.Port(), port))
 }
 
 func (p *pool) RoundTrip(request *http.Request) (*http.Response, error) {

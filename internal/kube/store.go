@@ -93,6 +93,11 @@ func podNamespace(file string) (string, error) {
 
 func (s *store) Name() string { return lowerCase(s.kind) + "/" + s.namespace + "/" + s.name }
 
+func (s *store) Location() string {
+	server := s.transport.server
+	return address(server) + strings.TrimRight(server.EscapedPath(), "/")
+}
+
 func (s *store) Dial(fresh bool) driver.Conn {
 	return &conn{Session: s.transport.dial(fresh, &s.newestLink), store: s, limit: rate.NewLimiter(requestsPerSecond, requestBurst)}
 }

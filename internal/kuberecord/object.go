@@ -34,6 +34,8 @@ type Object struct {
 	data     []byte
 	uid      string
 	revision uint64
+	// forLife is the holder, if it needn't renew.
+	forLife string
 }
 
 // Parse reads an object that the API server sent, and keeps data. A record that
@@ -46,6 +48,7 @@ func (k Kind) Parse(data []byte) (*Object, error) {
 			UID             string            `json:"uid"`
 			ResourceVersion string            `json:"resourceVersion"`
 			Annotations     map[string]string `json:"annotations"`
+			Owners          []Owner           `json:"ownerReferences"`
 		} `json:"metadata"`
 		Spec json.RawMessage `json:"spec"`
 	}
@@ -65,6 +68,7 @@ func (k Kind) Parse(data []byte) (*Object, error) {
 	} else if stored.Spec != nil && k == Lease {
 		o.Spec = k.parseSpec(stored.Spec)
 	}
+	o.forLife = o.lifeHolder(stored.Metadata.Owners)
 	return o, nil
 }
 
@@ -75,9 +79,17 @@ func (k Kind) New(name string) *Object {
 	})}
 }
 
+// Record says what the object means, which its owners have a part in.
+func (o *Object) Record() driver.Record {
+	if o.forLife != "" {
+		return driver.Record{State: driver.Held, Holder: o.forLife}
+	}
+	return o.Fields.Record()
+}
+
 // Observation reports the object as it is.
 func (o *Object) Observation() driver.Observation {
-	return driver.Observation{Record: o.Record(), Revision: o.revision, Origin: o.uid, Object: o.data}
+	return driver.Observation{Record: o.Record(), Alive: o.forLife != "", Revision: o.revision, Origin: o.uid, Object: o.data}
 }
 
 // Deleted reports the object's deletion, given its last state.

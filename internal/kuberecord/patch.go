@@ -42,14 +42,8 @@ func (o *Object) holderTest() []operation {
 	// A ConfigMap's holder is inside a string that each renewal changes, out of a
 	// test's reach. But the server notes who last changed that string, and drops
 	// the note when anyone else changes or removes it.
-	var stored struct {
-		Metadata struct{ ManagedFields []managedEntry }
-	}
 	manager := o.kind.Manager(&o.Fields)
-	if json.Unmarshal(o.data, &stored) != nil {
-		return nil
-	}
-	index := slices.IndexFunc(stored.Metadata.ManagedFields, func(e managedEntry) bool {
+	index := slices.IndexFunc(o.managers(), func(e managedEntry) bool {
 		return e.Manager == manager && strings.Contains(string(e.Fields), SpecAnnotation)
 	})
 	if index < 0 {
@@ -62,16 +56,31 @@ func (o *Object) holderTest() []operation {
 	}
 }
 
+func (o *Object) managers() []managedEntry {
+	var stored struct {
+		Metadata struct{ ManagedFields []managedEntry }
+	}
+	if json.Unmarshal(o.data, &stored) != nil {
+		return nil
+	}
+	return stored.Metadata.ManagedFields
+}
+
+const (
+	plainManager       = "leasehold"
+	claimManagerPrefix = "~leasehold-"
+)
+
 // Manager is the field manager under which f must be written. On a ConfigMap
 // each claim has its own, and a release takes the record away from it.
 func (k Kind) Manager(f *Fields) string {
 	if k == Lease || f.Spec.Holder == "" {
-		return "leasehold"
+		return plainManager
 	}
 	// The server sorts managers by the second of their last write, then by name.
 	// The tilde and the token put the holder last from the start, so that its
 	// index doesn't move with its renewals.
-	return fmt.Sprintf("~leasehold-%016x-%s", f.Mark.Token, claimID(f.Spec.Holder))
+	return fmt.Sprintf("%s%016x-%s", claimManagerPrefix, f.Mark.Token, claimID(f.Spec.Holder))
 }
 
 type managedEntry struct {
