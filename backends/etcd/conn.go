@@ -56,7 +56,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
 	bump := entryFor(basis, w)
 	c.keepers.prolong(bump)
-	s, err := c.confirm(ctx, bump)
+	s, err := c.confirm(ctx, basis, bump)
 	if err == nil {
 		if seen := c.shadow.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
 			c.keepers.keep(bump, s.leaseOf(w.Claim))
@@ -77,10 +77,15 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 // from before the alarm, and is then ignored as a straggler.
 const alarmReports = 2
 
-// confirm bumps the record unless the alive key vouches for the claim.
-func (c *conn) confirm(ctx context.Context, bump entry) (*snapshot, error) {
+// confirm bumps the record, unless the alive key vouches for the claim and the
+// duration stays as it is.
+func (c *conn) confirm(ctx context.Context, basis driver.Observation, bump entry) (*snapshot, error) {
 	held, reported := c.keys.heldBy(bump.Claim), c.alarms.Load()
-	s, err := c.transact(ctx, writing, held, c.keys.unlessAlive(bump.Claim, c.hold(bump)))
+	write := c.hold(bump)
+	if basis.Duration == bump.Duration {
+		write = c.keys.unlessAlive(bump.Claim, write)
+	}
+	s, err := c.transact(ctx, writing, held, write)
 	switch {
 	case err == nil:
 		c.alarms.Store(0)
@@ -89,7 +94,7 @@ func (c *conn) confirm(ctx context.Context, bump entry) (*snapshot, error) {
 		c.alarms.CompareAndSwap(reported, reported+1)
 	default:
 		// A full etcd refuses even a put that it would skip, but it still reads.
-		if read, readErr := c.transact(ctx, reading, held); readErr == nil && read.leaseOf(bump.Claim) != 0 {
+		if read, readErr := c.transact(ctx, reading, held); readErr == nil && read.leaseOf(bump.Claim) != 0 && read.observation().Duration >= bump.Duration {
 			return read, nil
 		}
 	}

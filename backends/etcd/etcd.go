@@ -9,6 +9,7 @@ package etcd
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -90,6 +91,10 @@ type store struct {
 }
 
 func (s *store) Name() string { return "etcd/" + s.keys.name }
+
+func (s *store) Location() string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(s.config.Endpoints))), ",")
+}
 
 // Dial always makes a new client, on the next endpoint. One client on all of
 // them would send a share of its calls to a member that is black-holed.

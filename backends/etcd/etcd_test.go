@@ -40,6 +40,12 @@ func TestNewRefusesBadInput(t *testing.T) {
 	}
 }
 
+func TestLocationIgnoresTheOrderOfEndpoints(t *testing.T) {
+	lock, err := etcd.New(clientv3.Config{Endpoints: []string{"127.0.0.1:2", " 127.0.0.1:1"}}, "a")
+	require.NoError(t, err)
+	assert.Equal(t, "127.0.0.1:1,127.0.0.1:2", lock.Stores()[0].(driver.Locator).Location())
+}
+
 func TestLinksNoKubernetes(t *testing.T) {
 	t.Parallel()
 	packages, err := exec.Command("go", "list", "-deps", ".").Output()
@@ -94,12 +100,17 @@ type wire struct {
 	calls []string
 	// answer, if set, replaces the outcome of each call after it was made.
 	answer error
+	// refuse is a method that fails without being sent.
+	refuse string
 }
 
 func (w *wire) config() clientv3.Config {
 	config := shared.Config()
 	config.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(
 		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			if method == w.refuse {
+				return rpctypes.ErrGRPCTimeout
+			}
 			err := invoke(ctx, method, request, reply, cc, options...)
 			w.mu.Lock()
 			defer w.mu.Unlock()

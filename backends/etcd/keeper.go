@@ -152,14 +152,15 @@ func (ks *keepers) replaceLease(k *keeper, old, lease int64) {
 
 // restore returns the lease of the alive key, or zero if it failed. The record
 // is bumped with it, so that a standby that misses the key's whole life still
-// can't acquire on what it saw before.
+// can't acquire on what it saw before. Only renewals change the duration, as r
+// may be out of date by the time it lands.
 func (ks *keepers) restore(ctx context.Context, r entry) int64 {
 	c := ks.conn
 	lease, err := c.client.grant(ctx, int64(aliveTTL/time.Second))
 	if err != nil {
 		return 0
 	}
-	s, err := c.transact(ctx, writing, c.keys.heldBy(r.Claim),
+	s, err := c.transact(ctx, writing, c.keys.heldOnTermsOf(r.Write),
 		c.keys.unlessAlive(r.Claim, c.hold(r), put(c.keys.alive, []byte(r.Holder), lease)))
 	if err != nil {
 		return 0

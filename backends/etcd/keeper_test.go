@@ -1,12 +1,16 @@
 package etcd_test
 
 import (
+	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
 
 	"github.com/leasehold/leasehold/election/driver"
 )
@@ -113,4 +117,47 @@ func TestTakeoverRemovesAlive(t *testing.T) {
 	assert.False(t, next.seen.Alive)
 	throughout(time.Second, func() { require.Zero(t, s.aliveLease()) })
 	require.ErrorIs(t, old.renew(), driver.ErrConflict)
+}
+
+func TestRenewalStoresANewDurationWhileAlive(t *testing.T) {
+	s := newSite(t)
+	c := s.acquired(s.dial())
+	s.do(clientv3.OpPut(s.name+".alive", c.last.Holder, clientv3.WithLease(s.longLease())))
+	for _, duration := range []time.Duration{time.Minute, time.Second} {
+		c.last.Duration = duration
+		require.NoError(t, c.renew())
+		assert.Equal(t, duration, s.get(c.conn).Duration)
+		assert.True(t, c.seen.Alive)
+
+		stored := s.recordRevision()
+		require.NoError(t, c.renew())
+		assert.Equal(t, stored, s.recordRevision(), "the same duration isn't stored again")
+	}
+}
+
+func TestRestoringAliveLeavesANewerDurationAlone(t *testing.T) {
+	s := newSite(t)
+	granting, proceed, restored := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	var granted atomic.Bool
+	config := shared.Config()
+	config.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(
+		func(_ context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			if method == pb.Lease_LeaseGrant_FullMethodName {
+				close(granting)
+				<-proceed
+				granted.Store(true)
+			} else if granted.Load() {
+				defer close(restored)
+			}
+			return invoke(s.ctx, method, request, reply, cc, options...)
+		})}
+	c := s.acquired(s.dialWith(config))
+	require.NoError(t, c.renew())
+	<-granting
+
+	c.conn, c.last.Duration = s.dialWith((&wire{refuse: pb.Lease_LeaseGrant_FullMethodName}).config()), time.Minute
+	require.NoError(t, c.renew())
+	close(proceed)
+	<-restored
+	assert.Equal(t, time.Minute, s.get(c.conn).Duration)
 }

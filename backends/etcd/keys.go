@@ -1,6 +1,8 @@
 package etcd
 
 import (
+	"bytes"
+
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -36,7 +38,17 @@ func (k keys) reads() []*pb.RequestOp {
 
 // heldBy holds while the record is a write of claim, whichever.
 func (k keys) heldBy(claim driver.Claim) []*pb.Compare {
-	prefix := string(etcdrecord.HeldPrefix(claim.Holder))
+	return k.recordStartsWith(string(etcdrecord.HeldPrefix(claim.Holder)))
+}
+
+// heldOnTermsOf is like heldBy, and also requires w's token and duration, which
+// the format puts between the holder and the transitions.
+func (k keys) heldOnTermsOf(w driver.Write) []*pb.Compare {
+	prefix, _, _ := bytes.Cut(etcdrecord.Held(w, 0, ""), []byte(`"transitions":`))
+	return k.recordStartsWith(string(prefix))
+}
+
+func (k keys) recordStartsWith(prefix string) []*pb.Compare {
 	return []*pb.Compare{
 		value(k.record, pb.Compare_GREATER, prefix),
 		value(k.record, pb.Compare_LESS, clientv3.GetPrefixRangeEnd(prefix)),
@@ -54,10 +66,10 @@ func (k keys) unlessAlive(claim driver.Claim, ops ...*pb.RequestOp) *pb.RequestO
 // stillAs holds while nothing has happened that would have kept a standby from
 // acquiring on basis. It compares bytes, because a restore rewinds revisions.
 func (k keys) stillAs(basis driver.Observation) []*pb.Compare {
-	found, bytes := unpack(basis.Object)
+	found, record := unpack(basis.Object)
 	conditions := []*pb.Compare{createdBefore(k.record, "", 1)}
 	if found&foundRecord != 0 {
-		conditions[0] = value(k.record, pb.Compare_EQUAL, string(bytes))
+		conditions[0] = value(k.record, pb.Compare_EQUAL, string(record))
 	}
 	if !basis.Alive {
 		conditions = append(conditions, noLease(k.alive, "", pb.Compare_EQUAL))
