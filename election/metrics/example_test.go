@@ -10,10 +10,12 @@ import (
 	"github.com/leasehold/leasehold/election/metrics"
 )
 
-func ExampleNewCollector() {
+func ExampleRegister() {
 	elector, err := election.New(memory.New("billing"), election.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	prometheus.MustRegister(metrics.NewCollector(elector, "billing"))
+	if err := metrics.Register(prometheus.DefaultRegisterer, elector, "billing"); err != nil {
+		log.Fatal(err)
+	}
 }

@@ -21,13 +21,29 @@ import (
 	"github.com/leasehold/leasehold/election/metrics"
 )
 
+func campaign(t *testing.T, elector *election.Elector) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		_ = elector.Run(ctx, func(ctx context.Context, _ *election.Term) error {
+			<-ctx.Done()
+			return nil
+		})
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
 func TestCollectorFollowsTheElection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lock, clock := memory.New("billing"), clockx.NewFakeOn(clockx.System())
 		elector, err := election.New(lock, election.Config{Clock: clock, Logger: slog.New(slog.DiscardHandler)})
 		require.NoError(t, err)
 		registry := prometheus.NewPedanticRegistry()
-		registry.MustRegister(metrics.NewCollector(elector, ""), metrics.NewCollector(elector, "other"))
+		require.NoError(t, metrics.Register(registry, elector, ""))
+		registry.MustRegister(metrics.NewCollector(elector, "other"))
 		expect := func(lines ...string) {
 			t.Helper()
 			page := httptest.NewRecorder()
@@ -38,16 +54,7 @@ func TestCollectorFollowsTheElection(t *testing.T) {
 		}
 		expect(`leader_election_master_status{name="billing"} 0`)
 
-		ctx, stop := context.WithCancel(t.Context())
-		var running sync.WaitGroup
-		defer running.Wait()
-		defer stop()
-		running.Go(func() {
-			_ = elector.Run(ctx, func(ctx context.Context, _ *election.Term) error {
-				<-ctx.Done()
-				return nil
-			})
-		})
+		defer campaign(t, elector)()
 		time.Sleep(5 * time.Second)
 		expect(`leader_election_master_status{name="billing"} 1`, `leader_election_master_status{name="other"} 1`,
 			`leasehold_window_left_seconds{name="billing"} 11`, `leasehold_terms_total{name="billing"} 1`,

@@ -1,0 +1,130 @@
+package metrics_test
+
+import (
+	"log/slog"
+	"testing"
+	"testing/synctest"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold/leasehold/backends/memory"
+	"github.com/leasehold/leasehold/election"
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/election/metrics"
+)
+
+// The gauge as controller-runtime v0.23 to v0.25 and component-base v0.35 to v0.37 register it.
+const (
+	gauge             = "leader_election_master_status"
+	controllerRuntime = "Gauge of if the reporting system is master of the relevant lease, 0 indicates backup, 1 indicates master. " +
+		"'name' is the string used to identify the lease. Please make sure to group by name."
+	componentBase = "[ALPHA] " + controllerRuntime
+)
+
+func registryWith(help string) (*prometheus.Registry, *prometheus.GaugeVec) {
+	registry, theirs := prometheus.NewRegistry(), prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: gauge, Help: help}, []string{"name"})
+	registry.MustRegister(theirs)
+	return registry, theirs
+}
+
+// scrape returns the gauge by name.
+func scrape(t *testing.T, registry prometheus.Gatherer) map[string]float64 {
+	t.Helper()
+	families, err := registry.Gather()
+	require.NoError(t, err)
+	values := map[string]float64{}
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			if family.GetName() == gauge {
+				values[series.GetLabel()[0].GetValue()] = series.GetGauge().GetValue()
+			}
+		}
+	}
+	return values
+}
+
+type renamed struct {
+	driver.Store
+	name string
+}
+
+func (r renamed) Name() string { return r.name }
+
+type members []driver.Store
+
+func (m members) Stores() []driver.Store { return m }
+
+func electorOn(t *testing.T, names ...string) *election.Elector {
+	var lock members
+	for _, name := range names {
+		lock = append(lock, renamed{memory.New("x").Stores()[0], name})
+	}
+	elector, err := election.New(lock, election.Config{Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	return elector
+}
+
+func TestCollectorRegistersBesideAnotherLibrarysGauge(t *testing.T) {
+	for _, help := range []string{controllerRuntime, componentBase} {
+		registry, _ := registryWith(help)
+		collector := metrics.NewCollector(electorOn(t, "lease/shop/billing"), "")
+		require.NoError(t, registry.Register(collector))
+		assert.Equal(t, map[string]float64{"billing": 0}, scrape(t, registry))
+		assert.True(t, registry.Unregister(collector))
+		assert.Empty(t, scrape(t, registry))
+	}
+}
+
+func TestDefaultNamesTellEtcdKeysApart(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	for _, lock := range [][]string{
+		{"etcd//a/leader"}, {"etcd//b/leader"}, {"etcd/mail"}, {"lease/etcd/backup"},
+		{"lease/shop/old", "etcd//c/leader"}, {"etcd//d/leader", "lease/shop/billing"},
+	} {
+		require.NoError(t, registry.Register(metrics.NewCollector(electorOn(t, lock...), "")), lock)
+	}
+	assert.Equal(t, map[string]float64{"/a/leader": 0, "/b/leader": 0, "mail": 0, "backup": 0, "/c/leader": 0, "billing": 0}, scrape(t, registry))
+}
+
+func TestGaugeIsScrapedBesideAnotherElectorsSeries(t *testing.T) {
+	asCollector := func(r prometheus.Registerer, e *election.Elector, name string) error {
+		return r.Register(metrics.NewCollector(e, name))
+	}
+	for name, c := range map[string]struct {
+		help     string
+		register func(prometheus.Registerer, *election.Elector, string) error
+	}{
+		"controller-runtime":               {controllerRuntime, metrics.Register},
+		"controller-runtime, NewCollector": {controllerRuntime, asCollector},
+		"component-base":                   {componentBase, metrics.Register},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				registry, theirs := registryWith(c.help)
+				leader := electorOn(t, "lease/shop/billing")
+				require.NoError(t, c.register(registry, leader, ""))
+				require.NoError(t, c.register(registry, electorOn(t, "lease/shop/mail"), ""))
+				defer campaign(t, leader)()
+				synctest.Wait()
+
+				want := map[string]float64{"billing": 1, "mail": 0}
+				assert.Equal(t, want, scrape(t, registry))
+				theirs.WithLabelValues("scheduler").Set(1)
+				want["scheduler"] = 1
+				assert.Equal(t, want, scrape(t, registry))
+			})
+		})
+	}
+}
+
+func TestRegisterRefusesWhatWouldBreakScrapes(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	require.NoError(t, metrics.Register(registry, electorOn(t, "lease/a/billing"), ""))
+	assert.ErrorContains(t, metrics.Register(registry, electorOn(t, "lease/b/billing"), ""), `lease/b/billing under the name "billing"`)
+	assert.Equal(t, map[string]float64{"billing": 0}, scrape(t, registry))
+
+	registry, _ = registryWith("Something else.")
+	assert.ErrorContains(t, metrics.Register(registry, electorOn(t, "lease/a/billing"), ""), "different help string")
+}
