@@ -20,6 +20,10 @@ type Profile struct {
 	// P50 and P99 give a log-normal round trip, half of it each way. Without P99
 	// it is constant; without either it is that of a healthy store.
 	P50, P99 time.Duration
+	// TailInSpells also has the slow requests come together, as on a real store:
+	// for 1% of the time, the median is P99. A spell lasts one lease, since that is
+	// the length that can end the most terms.
+	TailInSpells bool
 	// Hangs and Errors are the shares of requests that are never answered, and that fail.
 	Hangs, Errors float64
 	// Every request is refused for Outage, once in OutageEvery.
@@ -131,6 +135,11 @@ func (e *Experiment) scenario(release spec.Release, duration time.Duration) *spe
 	add(p.Errors > 0, spec.Event{Do: spec.Fail, Share: p.Errors})
 	add(p.Outage > 0, spec.Event{Do: spec.Fail, For: p.Outage, Every: p.OutageEvery})
 	add(p.Spell > 0, spec.Event{Do: spec.Slow, For: p.Spell, Every: p.SpellEvery, Latency: spec.Constant(p.SpellLatency)})
+	if l, lease := p.latency(), release.LeaseDuration; p.TailInSpells && l.P99 > l.P50 {
+		// A short run must meet a spell too.
+		every := max(min(100*lease, duration), 2*lease)
+		add(true, spec.Event{Do: spec.Slow, For: lease, Every: every, Latency: spec.Constant(l.P99 - l.P50)})
+	}
 	return s
 }
 
@@ -208,7 +217,8 @@ func (e Experiment) Failover(ctx context.Context) (Failover, error) {
 	if err != nil {
 		return f, err
 	}
-	e.Candidates, e.Profile.Outage, e.Profile.Spell = max(cmp.Or(e.Candidates, 3), 2), 0, 0
+	e.Candidates = max(cmp.Or(e.Candidates, 3), 2)
+	e.Profile.Outage, e.Profile.Spell, e.Profile.TailInSpells = 0, 0, false
 	var times []time.Duration
 	for trial := range trials {
 		lease := release.LeaseDuration

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -100,7 +101,22 @@ func TestTuneComparesTheLibraries(t *testing.T) {
 	assert.Equal(t, 0, status)
 	assert.Regexp(t, `leasehold +15s/10s/2s +0\.00 `, out)
 	assert.Regexp(t, `client-go +15s/10s/2s +[1-9]\d+\.`, out)
-	assert.Regexp(t, `leasehold +[2-9]s/`, out)
+}
+
+func TestTunesAdviceHoldsWhenSlownessComesInSpells(t *testing.T) {
+	out, _ := execute(t, "", "tune", "--p50", "500ms", "--p99", "8s", "--losses", "10", "--simulate", "6h", "-o", "json")
+	var advised []struct{ Shortest struct{ Release string } }
+	require.NoError(t, json.Unmarshal([]byte(out), &advised))
+	release := advised[0].Shortest.Release
+	assert.Regexp(t, `@1\ds/`, release, "longer than the p99, and not by far")
+
+	for _, spell := range []time.Duration{6 * time.Second, 20 * time.Second, 3 * time.Minute} {
+		m, err := sim.Experiment{Release: release, Profile: sim.Profile{
+			P50: 500 * time.Millisecond, SpellLatency: 7500 * time.Millisecond, Spell: spell, SpellEvery: 100 * spell,
+		}}.Measure(t.Context())
+		require.NoError(t, err)
+		assert.LessOrEqual(t, m.LossesPerDay, 10.0, "%s, in spells of %s", release, spell)
+	}
 }
 
 func TestAFailureComesWithItsReplayCommand(t *testing.T) {

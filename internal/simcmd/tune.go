@@ -41,7 +41,7 @@ budget allows, for leasehold and for client-go. Exit 1 if leasehold has none.`,
 		Args:    cobra.NoArgs,
 	}
 	asJSON, flags := addOutputFlag(cmd), cmd.Flags()
-	base := sim.Experiment{Profile: sim.Profile{OutageEvery: time.Hour}}
+	base := sim.Experiment{Profile: sim.Profile{OutageEvery: time.Hour, TailInSpells: true}}
 	p := &base.Profile
 	flags.Var((*durationFlag)(&p.P50), "p50", "the median time of a request (default 5ms, with a p99 of 25ms)")
 	flags.Var((*durationFlag)(&p.P99), "p99", "its 99th percentile (default: as --p50)")
@@ -118,6 +118,7 @@ func writeAdvice(w io.Writer, all []*advice, budget float64) {
 	fmt.Fprint(w, "\nThe default timings:\n\n")
 	writeTable(w, usual)
 	fmt.Fprint(w, "\nTimings are LeaseDuration/RenewDeadline/RetryPeriod. Failover follows a crash.\n",
+		"Besides single slow requests, 1% of the time passes in spells at the p99 latency.\n",
 		"\"Tuned\" times requests out after half the RenewDeadline.\n")
 }
 
