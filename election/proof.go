@@ -10,8 +10,10 @@ import (
 
 // proofs is one Run's part in proof of death: giving it, and looking for it.
 type proofs struct {
-	on   bool
-	file *os.File
+	on bool
+	// claimID and file are those of the open claim.
+	claimID string
+	file    *os.File
 
 	mu sync.Mutex
 	// dead is the last claim of each member that was proven dead.
@@ -29,13 +31,15 @@ func newProofs(on bool) *proofs {
 
 func (p *proofs) claimOpened(claimID string) {
 	if p.on {
-		p.file = proof.Hold(claimID)
+		p.claimID, p.file = claimID, proof.Hold(claimID)
 	}
 }
 
-// termBegan returns the term's proof file, and removes those of the dead holders
-// that were taken over from.
+// termBegan offers proof of the claim's death, and returns its file. Until now others
+// had to wait the claim out, since it may itself have been waiting for a holder whose
+// record is gone. The files of the dead holders that were taken over from are removed.
 func (p *proofs) termBegan() *os.File {
+	proof.Begin(p.claimID)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, claimID := range p.dead {
@@ -46,8 +50,8 @@ func (p *proofs) termBegan() *os.File {
 }
 
 func (p *proofs) claimClosed() {
-	proof.Release(p.file)
-	p.file = nil
+	proof.Release(p.claimID)
+	p.claimID, p.file = "", nil
 }
 
 // probe may be called from any goroutine.

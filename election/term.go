@@ -63,8 +63,9 @@ func (t *Term) Left() time.Duration {
 func (t *Term) Context() context.Context { return t.ctx }
 
 // ProofFile is the open file whose lock tells other candidates on this host that
-// the term's work may still be running, or nil if there is none. Add it to the
-// ExtraFiles of a child process that could outlive this one. Don't close it.
+// the term's work may still be running, or nil if there is none. Child processes
+// inherit it by themselves; send it to any other process that works for the term.
+// All of this process's terms share it, so don't close it.
 func (t *Term) ProofFile() *os.File { return t.proof }
 
 // extend reports false if the term has already been seen to be over.

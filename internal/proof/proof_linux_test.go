@@ -10,32 +10,50 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/leasehold/leasehold/internal/machine"
 )
 
 func newID(tb testing.TB) string {
 	id := fmt.Sprintf("%016x", rand.Uint64())
-	tb.Cleanup(func() { _ = os.Remove(prefix + id) })
+	tb.Cleanup(func() {
+		Release(id)
+		_, _ = os.Remove(pending(id)), os.Remove(offered(id))
+	})
+	return id
+}
+
+// die does to this process's claims what the kernel would.
+func die() {
+	for _, locked := range held {
+		_, _ = locked.file.Close(), locked.spare.Close()
+	}
+	clear(held)
+}
+
+func termID(tb testing.TB) string {
+	id := newID(tb)
+	require.NotNil(tb, Hold(id))
+	Begin(id)
 	return id
 }
 
 func deadID(tb testing.TB) string {
-	id := newID(tb)
-	require.NoError(tb, Hold(id).Close())
-	return id
+	defer die()
+	return termID(tb)
 }
 
 func TestProofComesOnlyWhenTheLastProcessIsGone(t *testing.T) {
-	id := newID(t)
-	require.Equal(t, machine.NoProof, Probe(id))
-	file := Hold(id)
+	require.Equal(t, machine.NoProof, Probe(newID(t)))
+	id := termID(t)
 	require.Equal(t, machine.Living, Probe(id))
 
+	// It is given nothing, and loses the first of the two descriptors.
 	child := exec.CommandContext(t.Context(), "sleep", "60")
-	child.ExtraFiles = []*os.File{file}
+	child.ExtraFiles = make([]*os.File, held[id].file.Fd()-2)
 	require.NoError(t, child.Start())
-	require.NoError(t, file.Close())
+	die()
 	Discard(id)
 	require.Equal(t, machine.Living, Probe(id))
 
@@ -44,6 +62,44 @@ func TestProofComesOnlyWhenTheLastProcessIsGone(t *testing.T) {
 	require.Equal(t, machine.Dead, Probe(id))
 	Discard(id)
 	require.Equal(t, machine.NoProof, Probe(id))
+}
+
+func TestEachClaimOfAProcessHasItsOwnAnswer(t *testing.T) {
+	released, term, claim := termID(t), termID(t), newID(t)
+	require.Same(t, held[term].file, Hold(claim))
+	Release(released)
+	answers := func() []machine.Proof { return []machine.Proof{Probe(released), Probe(term), Probe(claim)} }
+	require.Equal(t, []machine.Proof{machine.NoProof, machine.Living, machine.Living}, answers())
+	die()
+	require.Equal(t, []machine.Proof{machine.NoProof, machine.Dead, machine.NoProof}, answers())
+	require.NoFileExists(t, offered(claim), "older replicas would take it for proof")
+}
+
+func TestClaimIsNotLinkedToAFileThatReplacedOurs(t *testing.T) {
+	first := termID(t)
+	require.NoError(t, os.Remove(offered(first)))
+	require.NoError(t, os.WriteFile(offered(first), nil, 0o600))
+	require.Equal(t, machine.Living, Probe(termID(t)))
+}
+
+func TestOnlyTmpfsBearsProof(t *testing.T) {
+	// Unlike the temporary directory, the checkout is seldom in memory.
+	dir, err := os.MkdirTemp(".", "_shm")
+	require.NoError(t, err)
+	defer os.RemoveAll(dir)
+	var system unix.Statfs_t
+	require.NoError(t, unix.Statfs(dir, &system))
+	if system.Type == unix.TMPFS_MAGIC {
+		t.Skip("the checkout is on tmpfs")
+	}
+	defer func(old string) { prefix = old }(prefix)
+	prefix = dir + "/leasehold-"
+
+	// This is how a live holder in another sandbox looks.
+	id := newID(t)
+	require.NoError(t, os.WriteFile(offered(id), nil, 0o600))
+	require.Equal(t, machine.NoProof, Probe(id))
+	require.Nil(t, Hold(newID(t)))
 }
 
 func TestOnlyOurOwnRegularFileIsProof(t *testing.T) {
@@ -64,13 +120,15 @@ func TestOnlyOurOwnRegularFileIsProof(t *testing.T) {
 		id := newID(t)
 		require.NoError(t, create(prefix+id))
 		require.Equal(t, machine.NoProof, Probe(id), name)
+		require.NoError(t, create(pending(id)))
 		require.Nil(t, Hold(id), name)
 	}
 }
 
 func TestSweepRemovesOnlyWhatHasLongBeenDead(t *testing.T) {
-	dead, living := deadID(t), newID(t)
-	defer Release(Hold(living))
+	unoffered := newID(t)
+	Hold(unoffered)
+	dead, living := deadID(t), termID(t)
 	age := func() {
 		then := time.Now().Add(-2 * sweepAfter)
 		require.NoError(t, os.Chtimes(prefix+dead, then, then))
@@ -83,6 +141,7 @@ func TestSweepRemovesOnlyWhatHasLongBeenDead(t *testing.T) {
 	age()
 	Sweep()
 	require.Equal(t, machine.NoProof, Probe(dead))
+	require.NoFileExists(t, pending(unoffered))
 	require.Equal(t, machine.Living, Probe(living))
 }
 
