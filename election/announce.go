@@ -21,7 +21,7 @@ func (r *run) announce(leading bool) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), announceTime)
 			defer cancel()
 			if err := announcer.Announce(ctx, *last, r.cfg.Identity, leading); err != nil {
-				r.log.add(Logger.Warn, "could not announce the change of leader", "lock", store.Name(), "error", errorText(err))
+				r.log.add(Logger.Warn, "could not announce the change of leader", "lock", r.names[i], "error", errorText(err))
 			}
 		})
 	}

@@ -3,6 +3,7 @@ package election
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/leasehold/leasehold/election/driver"
@@ -20,6 +21,14 @@ type calls struct {
 	cancels map[uint64]context.CancelFunc
 }
 
+// answer is an event from a store.
+type answer struct {
+	machine.Event
+	member int
+	// write is set in the reply to a write that succeeded.
+	write bool
+}
+
 type connection struct {
 	driver.Conn
 	users sync.WaitGroup
@@ -34,7 +43,7 @@ func (r *run) send(request *machine.Request) {
 	if request.Op == machine.Probe {
 		id, member, claimID := request.ID, request.Member, request.Basis.ClaimID()
 		r.calls.running.Go(func() {
-			r.deliver(r.calls.ctx, machine.Event{Kind: machine.Reply, Request: id, Proof: r.proofs.probe(member, claimID)})
+			r.deliver(r.calls.ctx, answer{Event: machine.Event{Kind: machine.Reply, Request: id, Proof: r.proofs.probe(member, claimID)}})
 		})
 		return
 	}
@@ -52,18 +61,29 @@ func (r *run) send(request *machine.Request) {
 	conn.users.Go(func() {
 		defer c.stop(own.ID)
 		began := r.clock.Elapsed()
-		seen, err := r.call(ctx, conn.Conn, &own)
-		r.counters.requestEnded(own.Op, outcomeOf(ctx, err), r.clock.Elapsed()-began)
-		r.deliver(ctx, machine.Event{Kind: machine.Reply, Request: own.ID, Seen: seen, Err: err})
+		reply := r.call(ctx, conn.Conn, &own)
+		reply.Kind, reply.Request = machine.Reply, own.ID
+		r.counters.requestEnded(own.Op, outcomeOf(ctx, reply.Err), r.clock.Elapsed()-began)
+		r.deliver(ctx, answer{reply, own.Member, reply.Err == nil && own.Write.Seq != 0})
 	})
 }
 
-func (r *run) call(ctx context.Context, conn driver.Conn, request *machine.Request) (*driver.Observation, error) {
-	if request.Op == machine.Watch {
-		return nil, r.watch(ctx, conn, request.ID)
+func (r *run) call(ctx context.Context, conn driver.Conn, request *machine.Request) (reply machine.Event) {
+	switch request.Op {
+	case machine.Watch:
+		reply.Err = r.watch(ctx, conn, request.ID)
+	case machine.LookBack:
+		reply.Err = errNoHistory
+		if historian, ok := conn.(driver.Historian); ok {
+			reply.Past, reply.Err = historian.LookBack(ctx, *request.Basis)
+		}
+	default:
+		reply.Seen, reply.Err = roundTrip(ctx, conn, request)
 	}
-	return roundTrip(ctx, conn, request)
+	return reply
 }
+
+var errNoHistory = fmt.Errorf("the store keeps no history: %w", errors.ErrUnsupported)
 
 func (r *run) watch(ctx context.Context, conn driver.Conn, id uint64) error {
 	watcher, ok := conn.(driver.Watcher)
@@ -71,7 +91,7 @@ func (r *run) watch(ctx context.Context, conn driver.Conn, id uint64) error {
 		return errors.ErrUnsupported
 	}
 	return watcher.Watch(ctx, func(seen driver.Observation) {
-		r.deliver(ctx, machine.Event{Kind: machine.Sight, Request: id, Seen: &seen})
+		r.deliver(ctx, answer{Event: machine.Event{Kind: machine.Sight, Request: id, Seen: &seen}})
 	})
 }
 
@@ -91,7 +111,7 @@ func roundTrip(ctx context.Context, conn driver.Conn, request *machine.Request) 
 	return &seen, err
 }
 
-func (r *run) deliver(ctx context.Context, event machine.Event) {
+func (r *run) deliver(ctx context.Context, event answer) {
 	select {
 	case r.events <- event:
 	case <-ctx.Done():

@@ -17,8 +17,9 @@ import (
 // Config describes a candidate. Its zero value is ready to use.
 //
 // With no timing set they are 15s, 10s and 2s. Otherwise the unset ones keep those
-// proportions, except that RetryPeriod never grows by itself: a LeaseDuration of
-// 60s alone gives 60s, 40s and 2s.
+// proportions, except that RetryPeriod never grows by itself and never shortens the
+// lease: a LeaseDuration of 60s alone gives 60s, 40s and 2s, and a RetryPeriod of 200ms
+// alone gives 15s, 10s and 200ms. None may be under a millisecond.
 type Config struct {
 	// Identity names the candidate to people; the default is the host name. Safety
 	// doesn't depend on its being unique. It may have up to 512 bytes of UTF-8,
@@ -29,7 +30,7 @@ type Config struct {
 	LeaseDuration time.Duration
 	// RenewDeadline sets how long a leader works on without a confirmed renewal:
 	// RenewDeadline + RetryPeriod from the send of the last one, but at most half
-	// way from RenewDeadline to LeaseDuration.
+	// way from RenewDeadline to LeaseDuration, and at most nine tenths of the lease.
 	RenewDeadline time.Duration
 	// RetryPeriod is the time between renewals.
 	RetryPeriod time.Duration

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/leasehold/leasehold/clockx"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/lockset"
+	"github.com/leasehold/leasehold/internal/machine"
 )
 
 var (
@@ -27,8 +29,13 @@ type Elector struct {
 	cfg      Config
 	clock    clockx.Monotonic
 	stores   []driver.Store
+	names    []string
 	lockName string
 	log      logQueue
+
+	// start is the machines' time zero, and memory what the last one left.
+	start  time.Duration
+	memory machine.Memory
 
 	// busy is set during Run, and until work that overran has returned.
 	busy atomic.Bool
@@ -50,13 +57,11 @@ func New(lock Lock, cfg Config) (*Elector, error) {
 		if e.stores, err = lockset.Members(lock); err != nil {
 			return nil, fmt.Errorf("election: %w", err)
 		}
-		names := make([]string, len(e.stores))
-		for i, store := range e.stores {
-			names[i] = store.Name()
-		}
-		e.lockName = strings.Join(names, "+")
+		e.names = lockset.Names(e.stores)
+		e.lockName = strings.Join(e.names, "+")
 	}
 	e.log.logger = cfg.Logger
+	e.start = e.clock.Elapsed()
 	e.rest(Idle, nil)
 	return e, nil
 }
@@ -65,15 +70,17 @@ func New(lock Lock, cfg Config) (*Elector, error) {
 // ends at shutdown or with the term, and must return then.
 //
 //   - When ctx ends, Run cancels the work, keeps renewing until it has returned,
-//     releases the lock and returns nil.
+//     releases the lock and returns the work's error, or nil if that is just the
+//     cancellation.
 //   - When the work returns by itself, Run releases the lock and returns its result.
 //   - When the term is lost, Run cancels the work with a cause that wraps ErrLost,
 //     waits for it, and campaigns again.
-//   - If the work is still running a stop margin after that (at least a second), Run
-//     returns ErrOverrun.
+//   - If the work goes on, Run returns ErrOverrun: after a lapse, with a quarter of the
+//     stop margin left to exit in; otherwise after that margin, and at least a second.
+//   - A panic in the work crashes the process, and the lock is not released.
 //
 // No failure of the store ends Run. When it returns, it leaves no goroutine and no
-// connection behind, and may be called again.
+// connection behind, and may be called again: the Elector remembers what it saw.
 func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *Term) error) error {
 	return e.run(ctx, work, false)
 }

@@ -274,3 +274,43 @@ func TestCrowdReadsNothingAndLearnsToHoldBack(t *testing.T) {
 		require.Less(t, bursts[1]+bursts[2]+bursts[3], crowd/4, "%v", bursts)
 	})
 }
+
+func TestSilentStoreGetsFewConnectionsWhateverTheTimings(t *testing.T) {
+	for role, most := range map[string]int{"standby": 4, "leader": 8} {
+		t.Run(role, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				lock := memory.New("x")
+				w := newWire(lock)
+				if role == "standby" {
+					lock.Hang()
+				}
+				a := startWith(t, w, election.Config{LeaseDuration: time.Hour, RetryPeriod: 100 * time.Millisecond}, (*election.Elector).Run, untilCancelled)
+				lock.Hang()
+				for range 80 {
+					pass(time.Second)
+					require.LessOrEqual(t, w.count("open"), most)
+					require.LessOrEqual(t, w.count("unanswered"), 2*most)
+				}
+				require.Less(t, w.count("get")+w.count("renew"), 150)
+				lock.Heal()
+				pass(time.Second)
+				require.True(t, a.leads())
+			})
+		})
+	}
+}
+
+func TestWarningIsLoggedOnceAndIsNoRecovery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWire(memory.New("x"))
+		a := start(t, w, "a", untilCancelled)
+		w.set(func(_ string, n int) trouble {
+			if n == 1 {
+				return trouble{refuse: errDown}
+			}
+			return trouble{warning: errors.New("out of space")}
+		})
+		pass(time.Minute)
+		require.Equal(t, []int{1, 0}, []int{a.log.count("out of space"), a.log.count("succeed again")}, a.log.String())
+	})
+}

@@ -131,6 +131,8 @@ type trouble struct {
 	before, after time.Duration
 	// refuse fails the request unapplied, and lose fails it after it was applied.
 	refuse, lose error
+	// warning comes with a success.
+	warning error
 }
 
 const forever = 1000 * time.Hour
@@ -139,10 +141,10 @@ const forever = 1000 * time.Hour
 type wire struct {
 	driver.Store
 
-	mu      sync.Mutex
-	trouble func(op string, n int) trouble
-	sent    map[string]int
-	open    int
+	mu               sync.Mutex
+	trouble          func(op string, n int) trouble
+	sent             map[string]int
+	open, unanswered int
 }
 
 func newWire(lock election.Lock) *wire {
@@ -163,8 +165,11 @@ func (w *wire) set(decide func(op string, n int) trouble) {
 func (w *wire) count(op string) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if op == "open" {
+	switch op {
+	case "open":
 		return w.open
+	case "unanswered":
+		return w.unanswered
 	}
 	return w.sent[op]
 }
@@ -190,6 +195,12 @@ func (c wireConn) Close() {
 func (c wireConn) carry(ctx context.Context, op string, call func() (driver.Observation, error)) (driver.Observation, error) {
 	c.mu.Lock()
 	c.sent[op]++
+	c.unanswered++
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.unanswered--
+	}()
 	var fate trouble
 	if c.trouble != nil {
 		fate = c.trouble(op, c.sent[op])
@@ -211,6 +222,7 @@ func (c wireConn) carry(ctx context.Context, op string, call func() (driver.Obse
 	if lost := delay(fate.after, fate.lose); lost != nil {
 		return driver.Observation{}, lost
 	}
+	seen.Warning = fate.warning
 	return seen, err
 }
 
@@ -245,4 +257,12 @@ func unwatched(decide func(op string, n int) trouble) func(string, int) trouble 
 		}
 		return decide(op, n)
 	}
+}
+
+func (c wireConn) LookBack(ctx context.Context, claimed driver.Observation) (past driver.Past, err error) {
+	_, err = c.carry(ctx, "lookback", func() (_ driver.Observation, err error) {
+		past, err = c.Conn.(driver.Historian).LookBack(ctx, claimed)
+		return claimed, err
+	})
+	return past, err
 }

@@ -1,7 +1,6 @@
 package election
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -16,6 +15,7 @@ var waitTexts = map[machine.Reason]string{
 	machine.Occupied:     "standing by until the holder releases or stops renewing",
 	machine.Unclear:      "waiting out a record that is blank or can't be read, as its holder may still work",
 	machine.Distrusted:   "waiting a full lease after the record was tampered with, as its holder may not know",
+	machine.Missing:      "holding the lock but not working yet, as it was missing and an earlier holder may not know",
 	machine.StandingBack: "standing back so that others can lead, after a claim that could not be completed",
 	machine.TokensSpent:  "the stored token can't be exceeded; stop all candidates and delete the record",
 }
@@ -43,7 +43,7 @@ func (r *run) logStart() {
 
 func (r *run) logNotice(n *machine.Notice) {
 	about := func(level logLevel, msg string, details ...any) {
-		r.log.add(level, msg, append([]any{"lock", r.stores[n.Member].Name()}, details...)...)
+		r.log.add(level, msg, append([]any{"lock", r.names[n.Member]}, details...)...)
 	}
 	switch n.Kind {
 	case machine.ClaimOpened:
@@ -58,6 +58,12 @@ func (r *run) logNotice(n *machine.Notice) {
 		r.logTermEnded(n)
 	case machine.Waiting:
 		about(Logger.Info, waitTexts[n.Wait.Reason], r.waitDetails(n)...)
+	case machine.Unvouched:
+		why := []any{"reason", "the store remembers an earlier record"}
+		if n.Err != nil {
+			why = append([]any{"reason", "the store's history can't be read"}, errorDetails(n.Err)...)
+		}
+		about(Logger.Info, waitTexts[n.Wait.Reason], append(r.waitDetails(n), why...)...)
 	case machine.Released:
 		if r.job != nil && r.job.term.token == n.Token {
 			about(Logger.Info, "released the lock")
@@ -93,6 +99,10 @@ func (r *run) waitDetails(n *machine.Notice) []any {
 		details = append(details, "holder", printable.Text(n.Seen.Identity()))
 		if !n.Seen.Acquired.IsZero() {
 			details = append(details, "held_for", max(r.clock.Now().Sub(n.Seen.Acquired), 0).Round(time.Second).String())
+		}
+		// No time runs while the store vouches for another library's holder.
+		if n.Seen.Alive && !n.Seen.Native {
+			return details
 		}
 		return append(details, "takeover_after", n.Wait.Length.String())
 	}
@@ -133,17 +143,28 @@ func (r *run) logTermEnded(n *machine.Notice) {
 // logDroppedResult logs an error of the work that Run is not going to return.
 func (r *run) logDroppedResult() {
 	j := r.job
-	if j == nil || !j.handled || j.result == nil || j.lost == nil && !r.shuttingDown {
+	if j != nil && j.handled && j.lost != nil && !j.drained && !r.isCancellation(j.result) {
+		r.log.add(Logger.Warn, "the work failed while stopping", "lock", r.lockName, "error", errorText(j.result))
+		j.result = nil
+	}
+}
+
+// logWarning logs what a write had to leave out, unless the last one did the same.
+func (r *run) logWarning(member int, warning error) {
+	text := errorText(warning)
+	if text == r.warnings[member] {
 		return
 	}
-	if !errors.Is(j.result, context.Canceled) && !errors.Is(j.result, ErrLost) {
-		r.log.add(Logger.Warn, "the work failed while stopping", "lock", r.lockName, "error", errorText(j.result))
+	if r.warnings == nil {
+		r.warnings = map[int]string{}
 	}
-	j.result = nil
+	if r.warnings[member] = text; warning != nil {
+		r.log.add(Logger.Warn, "the store works only in part", append([]any{"lock", r.names[member]}, errorDetails(warning)...)...)
+	}
 }
 
 func (r *run) explainLoss(n *machine.Notice) string {
-	member := r.stores[n.Member].Name()
+	member := r.names[n.Member]
 	switch n.Cause {
 	case machine.Lapsed:
 		text := fmt.Sprintf("no renewal of %s was confirmed within %s", member, r.cfg.timings().Window())
@@ -158,10 +179,8 @@ func (r *run) explainLoss(n *machine.Notice) string {
 	}
 }
 
-func (r *run) logExit(exit machine.Exit) {
-	if exit == machine.ExitOverrun {
-		r.log.add(Logger.Error, "the work is still running after its term, perhaps beside the next leader's; exit the process", "lock", r.lockName)
-	}
+func (r *run) logOverrun() {
+	r.log.add(Logger.Error, "the work is still running after its term, perhaps beside the next leader's; exit the process", "lock", r.lockName)
 }
 
 func rounded(d time.Duration) string {

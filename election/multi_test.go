@@ -117,3 +117,25 @@ func TestLosingOneMemberEndsTheTermAndFreesTheOther(t *testing.T) {
 		require.True(t, both.leads())
 	})
 }
+
+type located struct {
+	driver.Store
+	location string
+}
+
+func (l located) Location() string { return l.location }
+
+func TestOneNameInTwoClusters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := func(cluster string) election.Lock {
+			return driver.Single(located{memory.New("x").Stores()[0], cluster})
+		}
+		_, err := multi.New(in("east"), in("east"))
+		require.ErrorContains(t, err, "listed twice")
+
+		status := start(t, join(t, in("east"), in("west")), "a", untilCancelled).Status()
+		require.True(t, status.IsLeader())
+		require.Equal(t, "memory/x@east+memory/x@west", status.Lock)
+		require.Equal(t, "memory/x@west", status.Members[1].Lock)
+	})
+}

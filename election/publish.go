@@ -15,10 +15,11 @@ type summary struct {
 }
 
 type overallSummary struct {
-	state  State
-	term   *Term
-	reason machine.Reason
-	member int
+	state      State
+	term       *Term
+	reason     machine.Reason
+	member     int
+	waitingOut bool
 }
 
 type memberSummary struct {
@@ -38,6 +39,7 @@ func (r *run) publish() {
 	case machine.Standby, machine.Claiming:
 		wait = r.machine.Wait()
 		now.state, now.reason, now.member = Standby, wait.Reason, wait.Member
+		now.waitingOut = r.machine.WaitingOut()
 	case machine.Stopping, machine.Leaving:
 	}
 
@@ -61,21 +63,21 @@ func (r *run) publish() {
 }
 
 func (r *run) describe(wait machine.Wait) Status {
-	s := Status{State: r.shown.overall.state, Members: make([]MemberStatus, len(r.stores))}
+	s := Status{State: r.shown.overall.state, WaitingOut: r.shown.overall.waitingOut, Members: make([]MemberStatus, len(r.stores))}
 	blocking := -1
-	for i, store := range r.stores {
+	for i, name := range r.names {
 		view := r.machine.Member(i)
-		s.Members[i] = MemberStatus{Lock: store.Name(), Error: r.shown.members[i].err}
+		s.Members[i] = MemberStatus{Lock: name, Error: r.shown.members[i].err}
 		if view.Err != nil && s.LastError == nil {
-			s.LastError, blocking = fmt.Errorf("%s: %w", store.Name(), view.Err), i
+			s.LastError, blocking = fmt.Errorf("%s: %w", name, view.Err), i
 		}
 		if view.Seen == nil || view.Seen.Holder == "" {
 			continue
 		}
-		s.Members[i].Holder, s.Members[i].Acquired = view.Seen.Identity(), view.Seen.Acquired
+		s.Members[i].Holder, s.Members[i].Acquired = printable.Short(view.Seen.Identity()), printable.Time(view.Seen.Acquired)
 		// A claim of our own that has no term is nobody's leadership.
 		if !view.Own && (s.Leader == "" || i == wait.Member) {
-			s.Leader, s.Token = view.Seen.Identity(), 0
+			s.Leader, s.Token = s.Members[i].Holder, 0
 			if view.Seen.Native {
 				s.Token = view.Seen.Token
 			}
@@ -99,6 +101,9 @@ func (r *run) describe(wait machine.Wait) Status {
 		if wait.Reason == machine.Occupied {
 			s.Reason = fmt.Sprintf("%s is held by %s: standing by until it releases or stops renewing for %s",
 				member.Lock, printable.Text(member.Holder), wait.Length)
+			if seen := r.machine.Member(wait.Member).Seen; seen.Alive && !seen.Native {
+				s.Reason = fmt.Sprintf("%s is held by %s: standing by until it is gone", member.Lock, printable.Text(member.Holder))
+			}
 		}
 	}
 	return s

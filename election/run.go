@@ -19,10 +19,8 @@ type run struct {
 	ctx     context.Context
 	work    func(context.Context, *Term) error
 	machine *machine.Machine
-	// start is the machine's time zero.
-	start time.Duration
 
-	events  chan machine.Event
+	events  chan answer
 	wakeUps chan struct{}
 	timer   *clock.Timer
 	timerAt time.Duration
@@ -30,6 +28,8 @@ type run struct {
 
 	shuttingDown bool
 	proofs       *proofs
+	// warnings are those that each member's last write came with.
+	warnings map[int]string
 	// job is the latest term's work, or nil before the first.
 	job *job
 	// shown is what the published status was made from.
@@ -47,6 +47,8 @@ type job struct {
 	returned chan struct{}
 	result   error
 	handled  bool
+	// drained is set if the work was still running at shutdown.
+	drained bool
 }
 
 // longestNap bounds how long a term's context outlasts a suspend, during which
@@ -55,10 +57,10 @@ const longestNap = 900 * time.Millisecond
 
 func newRun(ctx context.Context, e *Elector, work func(context.Context, *Term) error, once bool) *run {
 	r := &run{
-		Elector: e, ctx: ctx, work: work, start: e.clock.Elapsed(),
-		events: make(chan machine.Event), wakeUps: make(chan struct{}, 1),
+		Elector: e, ctx: ctx, work: work,
+		events: make(chan answer), wakeUps: make(chan struct{}, 1),
 		machine: machine.New(machine.Config{
-			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Members: len(e.stores), Once: once,
+			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Members: len(e.stores), Once: once, Memory: e.memory,
 			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 		}),
 	}
@@ -95,10 +97,13 @@ func (r *run) nextEvent() machine.Event {
 		returned = r.job.returned
 	}
 	select {
-	case event := <-r.events:
-		return event
+	case answer := <-r.events:
+		if answer.write {
+			r.logWarning(answer.member, answer.Seen.Warning)
+		}
+		return answer.Event
 	case <-returned:
-		r.job.handled = true
+		r.job.handled, r.job.drained = true, r.ctx.Err() != nil
 		return machine.Event{Kind: machine.WorkReturned}
 	case <-r.wakeUps:
 		r.timerAt = math.MinInt64
@@ -197,48 +202,17 @@ func (r *run) startWork(token uint64, deadline time.Duration) {
 	// First, so that the work finds itself the leader in Status.
 	r.publish()
 	go func() {
-		defer close(j.returned)
+		defer func() {
+			// Other goroutines of the work may run until the process is gone, so a panic
+			// must not release the lock. It keeps its stack.
+			if reason := recover(); reason != nil {
+				panic(reason)
+			}
+			close(j.returned)
+		}()
 		// The process may have been paused since the term began.
 		if term.Valid() {
 			j.result = r.work(ctx, term)
 		}
 	}()
-}
-
-func (r *run) finish(exit machine.Exit) error {
-	r.stopTimer()
-	var err error
-	switch exit {
-	case machine.ExitFinished:
-		err = r.job.result
-	case machine.ExitLost:
-		err = r.job.lost
-	case machine.ExitOverrun:
-		// Not wrapping ErrLost, after which callers may carry on.
-		err = fmt.Errorf("%w, and must return when its context ends (%s)", ErrOverrun, r.job.lost.Error())
-	case machine.ExitShutdown, machine.Running:
-	}
-	r.logExit(exit)
-	if exit == machine.ExitOverrun {
-		r.rest(Overrun, err)
-	}
-	r.calls.close()
-	r.log.flush()
-
-	if exit == machine.ExitOverrun {
-		// The file stays locked, as this process is anything but dead.
-		go func() {
-			<-r.job.returned
-			r.proofs.claimClosed()
-			r.retire()
-		}()
-	} else {
-		r.retire()
-	}
-	return err
-}
-
-func (r *run) retire() {
-	r.rest(Idle, nil)
-	r.busy.Store(false)
 }

@@ -28,7 +28,7 @@ type Stats struct {
 
 // RequestKind is a kind of request with one kind of outcome.
 type RequestKind struct {
-	// Op is get, acquire, renew, release or watch.
+	// Op is get, acquire, renew, release or watch, which includes looking back.
 	Op string
 	// Outcome is ok, conflict, denied, throttled, error, or abandoned for a request
 	// that timed out or was no longer needed.
@@ -136,6 +136,9 @@ func (c *counters) termLost(cause machine.Cause) {
 func (c *counters) requestEnded(op machine.Op, outcome outcome, took time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if op == machine.LookBack {
+		op = machine.Watch
+	}
 	c.requests[op][outcome]++
 	if op != machine.Renew || outcome != outcomeOK {
 		return

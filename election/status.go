@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/leasehold/leasehold/internal/printable"
 )
 
 // State is what an Elector is doing.
@@ -76,7 +78,7 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		LastError string `json:"lastError,omitempty"`
 	}{fields: fields(s), IsLeader: s.IsLeader()}
 	if s.LastError != nil {
-		out.LastError = s.LastError.Error()
+		out.LastError = printable.Short(s.LastError.Error())
 	}
 	return json.Marshal(out)
 }

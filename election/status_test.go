@@ -40,7 +40,7 @@ func TestStandbySaysWhyOncePerHolder(t *testing.T) {
 		require.Equal(t, election.Status{
 			Lock: "memory/x", Identity: "b", State: election.Standby, Since: since, Leader: "billing-0", Token: term.Token(),
 			Reason:  "memory/x is held by billing-0: standing by until it releases or stops renewing for 15s",
-			Members: []election.MemberStatus{{Lock: "memory/x", Holder: "billing-0", Acquired: acquired, Blocking: true}},
+			Members: []election.MemberStatus{{Lock: "memory/x", Holder: "billing-0", Acquired: acquired.UTC(), Blocking: true}},
 		}, b.Status())
 		require.Equal(t, http.StatusOK, get(b.HealthHandler()).Code)
 		require.Equal(t, http.StatusServiceUnavailable, get(b.LeaderHandler()).Code)
@@ -169,5 +169,49 @@ func TestCheckFailsWhenTheElectorIsStuck(t *testing.T) {
 		pass(time.Minute)
 		require.ErrorContains(t, a.Check(nil), "stuck")
 		require.False(t, a.leads())
+	})
+}
+
+// odd is a store whose record nobody sensible wrote.
+type odd struct {
+	driver.Store
+	driver.Conn
+	record driver.Record
+}
+
+func (o odd) Dial(bool) driver.Conn { return o }
+func (o odd) Close()                {}
+
+func (o odd) Get(context.Context) (driver.Observation, error) {
+	return driver.Observation{Record: o.record, Revision: 1}, nil
+}
+
+func TestStatusOfAnOddRecordIsShortAndValid(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		record := driver.Record{
+			State: driver.Held, Holder: strings.Repeat("<é", 400_000),
+			Acquired: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -5*3600)).UTC(),
+		}
+		a := start(t, driver.Single(odd{Store: memory.New("x").Stores()[0], record: record}), "a", untilCancelled)
+		response := get(a.StatusHandler())
+		require.Equal(t, http.StatusOK, response.Code)
+		require.True(t, json.Valid(response.Body.Bytes()))
+		require.Less(t, response.Body.Len(), 20_000)
+		require.Less(t, len(a.log.String()), 3_000)
+	})
+}
+
+func TestWaitingOutEndsWithASignOfLife(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lock := memory.New("x")
+		start(t, lock, "a", untilCancelled)
+		b := startWith(t, lock, election.Config{NoProofOfDeath: true}, (*election.Elector).Run, untilCancelled)
+		require.True(t, b.Status().WaitingOut)
+		pass(2 * time.Second)
+		require.False(t, b.Status().WaitingOut)
+
+		down := lock.Client()
+		down.Fail(errDown)
+		require.False(t, start(t, down, "c", untilCancelled).Status().WaitingOut)
 	})
 }

@@ -107,18 +107,27 @@ func TestTimeWithoutALeader(t *testing.T) {
 	}
 }
 
-func TestThePromiseBindsOnlyThoseWhoSawTheDeletion(t *testing.T) {
+func TestNewcomerAfterTampering(t *testing.T) {
 	t.Parallel()
 	const scenario = `
-duration: 1m
-pods: [{name: a, release: 'leasehold:leases'}, {name: b, release: 'leasehold:leases', start: %s}]
-events: [{at: 20s, do: partition, who: a, for: 20s}, {at: 21s, do: delete}]`
-	assert.True(t, runText(t, fmt.Sprintf(scenario, "10s")).OK)
-
-	newcomer := runText(t, fmt.Sprintf(scenario, "22s"))
-	assert.False(t, newcomer.OK)
-	assert.Equal(t, "tampering", causes(newcomer))
-	assert.Empty(t, newcomer.Violations)
+duration: 2m
+pods: [{name: a, release: 'leasehold:%[1]s@%[2]s'}, {name: b, release: 'leasehold:%[1]s', start: 22s}]
+events: [{at: 20s, do: partition, who: a, for: 40s}, %[3]s]`
+	const deletion, noWatch = "{at: 21s, do: delete}", ", {at: 0s, do: deny, who: b, verbs: [watch]}"
+	for _, c := range []struct{ lock, lease, events, cause string }{
+		{"leases", "15s", deletion, ""},
+		{"configmaps", "15s", deletion, ""},
+		{"etcd", "15s", deletion, ""},
+		{"leases", "15s", deletion + noWatch, ""},
+		{"leases", "40s", deletion, ""},
+		// Beyond the promise: nothing is left to tell of the leader, or of its longer lease.
+		{"leases", "40s", deletion + noWatch, "tampering"},
+		{"leases", "15s", "{at: 21s, do: restore, by: 21s}", "tampering"},
+	} {
+		r := runText(t, fmt.Sprintf(scenario, c.lock, c.lease, c.events))
+		assert.Equal(t, c.cause, causes(r), "%+v", c)
+		assert.Empty(t, r.Violations, "%+v", c)
+	}
 }
 
 func TestAnElectionThatNeverRecoversIsAFault(t *testing.T) {

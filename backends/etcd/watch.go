@@ -18,15 +18,10 @@ import (
 func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
 	var readErr error
 	err := c.client.call(ctx, func(streamCtx context.Context, cc *grpc.ClientConn) error {
-		stream, err := pb.NewWatchClient(cc).Watch(streamCtx)
+		stream, err := c.subscribe(streamCtx, cc, &pb.WatchCreateRequest{})
 		if err != nil {
 			return err
 		}
-		// "." and "/" are neighbours, so one range spans all the keys, and each
-		// revision arrives whole. Recv tells why a stream broke.
-		_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{
-			CreateRequest: &pb.WatchCreateRequest{Key: []byte(c.keys.alive), RangeEnd: []byte(c.keys.end)},
-		}})
 		if _, err := receive(stream); err != nil {
 			return err
 		}
@@ -36,11 +31,11 @@ func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) erro
 		}
 		deliver(c.shadow.observe(s))
 		for {
-			events, err := receive(stream)
+			response, err := receive(stream)
 			if err != nil {
 				return err
 			}
-			s.follow(events, func() { deliver(c.shadow.observe(s)) })
+			s.follow(response.Events, func() { deliver(c.shadow.observe(s)) })
 		}
 	})
 	if err == nil || errors.Is(err, rpctypes.ErrCompacted) {
@@ -49,15 +44,27 @@ func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) erro
 	return c.explain(watching, err)
 }
 
-func receive(stream pb.Watch_WatchClient) ([]*mvccpb.Event, error) {
+// subscribe watches all of the lock's keys. "." and "/" are neighbours, so one range
+// spans them, and each revision arrives whole.
+func (c *conn) subscribe(ctx context.Context, cc *grpc.ClientConn, request *pb.WatchCreateRequest) (pb.Watch_WatchClient, error) {
+	stream, err := pb.NewWatchClient(cc).Watch(ctx)
+	if err == nil {
+		request.Key, request.RangeEnd = []byte(c.keys.alive), []byte(c.keys.end)
+		// Recv tells why a stream broke.
+		_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: request}})
+	}
+	return stream, err
+}
+
+func receive(stream pb.Watch_WatchClient) (*pb.WatchResponse, error) {
 	response, err := stream.Recv()
 	switch {
 	case err != nil:
 		return nil, err
 	case response.CompactRevision != 0:
-		return nil, rpctypes.ErrGRPCCompacted
+		return response, rpctypes.ErrGRPCCompacted
 	case !response.Canceled:
-		return response.Events, nil
+		return response, nil
 	}
 	// A refusal arrives as the text of the error.
 	for _, refusal := range []error{

@@ -54,7 +54,7 @@ func (c conn) update(ctx context.Context, w driver.Write, change func(*driver.Re
 		if record.Holder != w.Holder {
 			return driver.ErrConflict
 		}
-		record.Renewed = w.Time
+		record.Renewed, record.Duration = w.Time, w.Duration
 		change(&record)
 		c.store.put(record)
 		return nil
@@ -68,4 +68,12 @@ func (c conn) Watch(ctx context.Context, deliver func(driver.Observation)) error
 		seen, err = c.when(ctx, func() bool { return c.store.current.Revision != seen.Revision }, nothing)
 	}
 	return err
+}
+
+func (c conn) LookBack(ctx context.Context, _ driver.Observation) (past driver.Past, err error) {
+	_, err = c.when(ctx, always, func() error {
+		past = c.store.founding
+		return nil
+	})
+	return past, err
 }

@@ -26,6 +26,9 @@ type store struct {
 
 	mu      sync.Mutex
 	current driver.Observation
+	// past is every state before current, and founding what it was at the last
+	// claim on a missing record.
+	past, founding driver.Past
 	// changed is closed when the record or any client's faults change.
 	changed chan struct{}
 }
@@ -98,6 +101,11 @@ func (s *store) put(record driver.Record) {
 		next.Origin = ""
 	} else if next.Origin == "" {
 		next.Origin = strconv.FormatUint(next.Revision, 10)
+	}
+	if s.current.State == driver.Absent {
+		s.founding = s.past
+	} else {
+		s.past.Note(&s.current.Record)
 	}
 	s.current = next
 	s.broadcast()

@@ -74,6 +74,15 @@ type Watcher interface {
 	Watch(ctx context.Context, deliver func(Observation)) error
 }
 
+// Historian is a Conn that can tell a new lock from one that was deleted a moment
+// ago. Without it, work under a claim on a missing record waits a full lease.
+type Historian interface {
+	// LookBack reports what the store remembers of the lock from before the write
+	// that claimed shows, which was an Acquire of an Absent record. A history that
+	// has been truncated will do, as long as it reaches back to that write.
+	LookBack(ctx context.Context, claimed Observation) (Past, error)
+}
+
 // Announcer is a Store that tells others about changes of leader, such as with
 // Kubernetes Events. Announce runs apart from renewals, and its failure has no
 // effect on the election.

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"math"
 	"strings"
 	"time"
 )
@@ -120,7 +121,37 @@ type Observation struct {
 	Object []byte
 }
 
-// Claim is one attempt to lead. It is the same in all writes of that attempt.
+// Past is what came before a missing record. Its zero value vouches that there was
+// nothing.
+type Past struct {
+	// Used is set if there was a record, or any sign of one such as a deletion.
+	Used bool
+	// Token and Duration are the greatest that those records had.
+	Token    uint64
+	Duration time.Duration
+}
+
+// Note adds a state that the lock was in, or was deleted in.
+func (p *Past) Note(r *Record) {
+	p.Used = true
+	if r.Token <= maxBelievedToken {
+		p.Token = max(p.Token, r.Token)
+	}
+	if r.Duration <= MaxPastDuration {
+		p.Duration = max(p.Duration, r.Duration)
+	}
+}
+
+// Deleting a record is the way to be rid of an absurd token or duration, so these
+// don't outlive it.
+const (
+	maxBelievedToken = math.MaxInt64
+	// MaxPastDuration is the longest duration that is waited out after its record has gone.
+	MaxPastDuration = 24 * time.Hour
+)
+
+// Claim is one attempt to lead. All but its Duration is the same in all writes of
+// that attempt.
 type Claim struct {
 	// Holder is the identity, an underscore and an id of lower-case hexadecimal
 	// digits that no other claim has.

@@ -30,14 +30,38 @@ func (c *conn) watchAlone(ctx context.Context, deliver func(driver.Observation))
 // stream names no resourceVersion: then the server starts with the current state,
 // where "0" may be stale and that of a read may be too old to start from.
 func (c *conn) stream(ctx context.Context, selector string, deliver func(name string, seen driver.Observation)) error {
-	s := c.store
-	body, err := c.open(ctx, Request{
-		Method: http.MethodGet, Path: CollectionPath(s.kind, s.namespace),
-		Query: url.Values{"watch": {"true"}, "fieldSelector": {selector}},
+	err := c.events(ctx, url.Values{"fieldSelector": {selector}}, func(kind string, object *kuberecord.Object) bool {
+		if kind == "DELETED" {
+			deliver(object.Name, object.Deleted())
+		} else {
+			deliver(object.Name, object.Observation())
+		}
+		return true
 	})
+	// The watch fell behind the server's history, which a new one cures.
+	if tooOld(err) != nil {
+		return nil
+	}
+	return err
+}
+
+func tooOld(err error) *StatusError {
+	if status, ok := errors.AsType[*StatusError](err); ok && status.Code == http.StatusGone {
+		return status
+	}
+	return nil
+}
+
+// eventHandler reports whether it wants more events.
+type eventHandler func(kind string, object *kuberecord.Object) bool
+
+func (c *conn) events(ctx context.Context, query url.Values, handle eventHandler) error {
+	s := c.store
+	query.Set("watch", "true")
+	body, err := c.open(ctx, Request{Method: http.MethodGet, Path: CollectionPath(s.kind, s.namespace), Query: query})
 	if err == nil {
 		defer body.Close()
-		err = c.follow(body, deliver)
+		err = c.follow(body, handle)
 	}
 	if err != nil {
 		return s.action("watch").explain(err)
@@ -45,7 +69,7 @@ func (c *conn) stream(ctx context.Context, selector string, deliver func(name st
 	return nil
 }
 
-func (c *conn) follow(body io.Reader, deliver func(string, driver.Observation)) error {
+func (c *conn) follow(body io.Reader, handle eventHandler) error {
 	limited := &io.LimitedReader{R: body}
 	events := json.NewDecoder(limited)
 	for {
@@ -67,13 +91,8 @@ func (c *conn) follow(body io.Reader, deliver func(string, driver.Observation)) 
 			continue
 		}
 		object, err := c.store.kind.Parse(event.Object)
-		if err != nil {
+		if err != nil || !handle(event.Type, object) {
 			return err
-		}
-		if event.Type == "DELETED" {
-			deliver(object.Name, object.Deleted())
-		} else {
-			deliver(object.Name, object.Observation())
 		}
 	}
 }
@@ -82,10 +101,6 @@ func streamError(object []byte) error {
 	status := new(StatusError)
 	if err := json.Unmarshal(object, status); err != nil {
 		return fmt.Errorf("unreadable error %.80q: %w", object, err)
-	}
-	// The watch fell behind the server's history, which a new one cures.
-	if status.Code == http.StatusGone {
-		return nil
 	}
 	return status
 }

@@ -25,6 +25,8 @@ type hold struct {
 	pace
 	// lastExact is the newest write that depended on the exact version.
 	lastExact attempt
+	// urgent is set if the next renewal has news for others.
+	urgent bool
 	// conflicted is set if a renewal was refused, and no later one is likely to do better.
 	conflicted bool
 	// failures counts acquires that failed, and refused is set if another try
@@ -105,6 +107,7 @@ func (m *Machine) checkClaim() {
 	next := m.nextToAcquire()
 	holdsAny := next == nil || next.index > 0
 	switch {
+	case m.outbid():
 	case next != nil && !m.stillTakeable(next):
 		if holdsAny {
 			m.stepAside(next)
@@ -123,7 +126,25 @@ func (m *Machine) checkClaim() {
 	m.forgiveIfSettled()
 }
 
-func (m *Machine) giveUpAt() time.Duration { return m.claim.opened + 2*m.cfg.LeaseDuration }
+// outbid reports whether a greater token has come to light on a member that is held.
+func (m *Machine) outbid() bool {
+	for i := range m.members {
+		if mb := &m.members[i]; mb.hold.held && mb.floor > m.claim.Token {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Machine) giveUpAt() time.Duration {
+	at := m.claim.opened + 2*m.cfg.LeaseDuration
+	if m.nextToAcquire() == nil {
+		for i := range m.members {
+			at = max(at, m.members[i].trustedAt()+m.cfg.LeaseDuration)
+		}
+	}
+	return at
+}
 
 func (m *Machine) lossCause(seen *driver.Observation) Cause {
 	switch {
@@ -212,7 +233,7 @@ func (m *Machine) giveBack(mb *member) {
 		return
 	}
 	// A release would invite others in while an earlier holder may still work.
-	if !m.due(mb.distrustUntil) || !m.dueAgain(mb, &mb.lastRelease) {
+	if !m.due(mb.trustedAt()) || !m.dueAgain(mb, &mb.lastRelease) {
 		return
 	}
 	finished := driver.Claim{

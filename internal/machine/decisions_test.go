@@ -34,6 +34,8 @@ func (p *player) step(event machine.Event) []string {
 	for _, request := range out.Requests {
 		if request.Op == machine.Watch && !p.has("watch") || request.Op == machine.Probe && !p.has("probes") {
 			dismissed = append(dismissed, machine.Event{Kind: machine.Reply, Request: request.ID, Err: errors.ErrUnsupported})
+		} else if request.Op == machine.LookBack && !p.has("history") {
+			dismissed = append(dismissed, machine.Event{Kind: machine.Reply, Request: request.ID})
 		} else {
 			decisions = append(decisions, p.describeRequest(request))
 		}
@@ -70,6 +72,9 @@ func (p *player) describeRequest(request machine.Request) string {
 	text := "send " + label + p.on(request.Member)
 	if request.Op == machine.Acquire {
 		text += fmt.Sprintf(" token=%d", request.Write.Token)
+	}
+	if request.Write.Duration > p.cfg.LeaseDuration {
+		text += " duration=" + request.Write.Duration.String()
 	}
 	if request.Write.Overlap {
 		text += " overlapping"
@@ -109,8 +114,8 @@ func (p *player) describeNotice(n machine.Notice) string {
 		return "cancel work"
 	case machine.TermEnded:
 		return fmt.Sprintf("term over (%s)", n.Cause)
-	case machine.Waiting:
-		text := "wait (" + []string{"free", "unread", "occupied", "unclear", "distrusted", "standing back", "tokens spent"}[n.Wait.Reason] + ")" + p.on(n.Member)
+	case machine.Waiting, machine.Unvouched:
+		text := "wait (" + []string{"free", "unread", "occupied", "unclear", "distrusted", "missing", "standing back", "tokens spent"}[n.Wait.Reason] + ")" + p.on(n.Member)
 		if n.Wait.Until != machine.Never {
 			text += " until " + short(n.Wait.Until)
 		}

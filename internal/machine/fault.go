@@ -20,6 +20,10 @@ type fault struct {
 	told   bool
 	// deniedVerb is the last denial that was told.
 	deniedVerb string
+	// allowed has a bit for each Op that has succeeded, and excusedUntil ends the time
+	// in which denials are put down to a restart.
+	allowed      uint8
+	excusedUntil time.Duration
 	// budgetAt is when the allowance for notices is full again.
 	budgetAt time.Duration
 }
@@ -35,11 +39,20 @@ const (
 // noteFault takes denied if err is a denial.
 func (m *Machine) noteFault(mb *member, op Op, err error, denied *driver.DeniedError) {
 	f, now := &mb.fault, m.now.Mono
+	// A denial means little if it follows other failures, or successes of the same request.
+	if denied != nil && (f.err == nil || !f.denied) {
+		if f.excusedUntil = now; f.err != nil || f.allowed&(1<<op) != 0 {
+			f.excusedUntil += m.startUpTime()
+		}
+	}
 	if f.err == nil {
 		f.since, f.told, f.writes, f.denied = now, false, false, false
 	}
 	news := !f.told || now >= f.toldAt+remindEvery || op != Get && !f.writes
 	f.err, f.writes, f.denied = err, f.writes || op != Get, denied != nil
+	if f.denied && now < f.excusedUntil {
+		return
+	}
 
 	newDenial := denied != nil && denied.Verb != f.deniedVerb
 	if newDenial && now >= f.budgetAt-2*faultBurst*faultSpacing || news && now >= f.budgetAt-(faultBurst-1)*faultSpacing {

@@ -23,6 +23,8 @@ type Config struct {
 	Once bool
 	// Seed decides claim ids and jitter. It must differ between Runs.
 	Seed uint64
+	// Memory is what the candidate's previous Run left, if any. Both use one clock.
+	Memory Memory
 }
 
 // Now is the time of an event.
@@ -65,6 +67,8 @@ type Event struct {
 	Err  error
 	// Proof answers a Probe.
 	Proof Proof
+	// Past answers a LookBack.
+	Past driver.Past
 }
 
 // Proof is what this host knows about the process behind a claim.
@@ -88,12 +92,14 @@ const (
 	Release
 	// Watch is answered with errors.ErrUnsupported by a store that has none.
 	Watch
+	// LookBack is answered as Watch is by a store without a history.
+	LookBack
 	// Probe asks for proof of the death of Basis.ClaimID(). It uses no connection.
 	Probe
 )
 
 func (o Op) String() string {
-	return [...]string{"get", "acquire", "renew", "release", "watch", "probe"}[o]
+	return [...]string{"get", "acquire", "renew", "release", "watch", "lookback", "probe"}[o]
 }
 
 // Request is a call for the driver of the machine to make.
@@ -151,7 +157,8 @@ const (
 	ClaimOpened NoticeKind = iota
 	// ClaimClosed: no work runs or will run under ClaimID; remove its file.
 	ClaimClosed
-	// TermBegan: start the work, with Token.
+	// TermBegan: start the work, with Token. Only from now on may the claim's death
+	// be proven, as it may have been waiting out an earlier holder.
 	TermBegan
 	// Draining: cancel the work. Its term goes on.
 	Draining
@@ -175,6 +182,10 @@ const (
 	Twin
 	// Tampered: Member's record vanished, was blanked or went back; see Cause.
 	Tampered
+	// Unvouched: Member's record was missing, and work under the claim waits until
+	// Wait.Until. Err says why the store can't vouch, or is nil if it knows of an
+	// earlier record.
+	Unvouched
 )
 
 // Notice is something that the machine did or learned.
@@ -230,6 +241,8 @@ const (
 	Unclear
 	// Distrusted: the record was tampered with, and its holder may not know.
 	Distrusted
+	// Missing: the claim is on a record that was missing, and may have had a holder.
+	Missing
 	// StandingBack: a claim came to nothing, so others get their turn.
 	StandingBack
 	// TokensSpent: the stored token is the greatest that there is.

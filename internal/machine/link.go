@@ -8,8 +8,9 @@ import (
 // link chooses the connections to one member (rule 3).
 type link struct {
 	// conn is the connection in use, or zero before the first request.
-	conn     uint64
-	lastSent time.Duration
+	conn uint64
+	// lastSent is the last send on conn, and lastAsked that on any connection.
+	lastSent, lastAsked time.Duration
 	// silentSince is the first send on conn since it last answered, or Never.
 	silentSince time.Duration
 
@@ -80,6 +81,7 @@ func (m *Machine) route(mb *member) (conns [2]uint64) {
 		l.conn = m.nextSerial()
 	}
 	current, trial := m.choose(mb)
+	l.lastAsked = now
 	if current {
 		conns[0], l.lastSent, l.silentSince = l.conn, now, min(l.silentSince, now)
 	}

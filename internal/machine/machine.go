@@ -46,6 +46,7 @@ type Machine struct {
 type member struct {
 	index int
 	view
+	founding
 	hold  hold
 	link  link
 	watch watch
@@ -70,6 +71,7 @@ func New(cfg Config) *Machine {
 	for i := range m.members {
 		m.members[i] = member{index: i, view: view{stale: true}, link: newLink(), lastRead: longAgo}
 	}
+	m.recall(cfg.Memory)
 	return m
 }
 
@@ -118,7 +120,9 @@ func (m *Machine) advance() {
 		m.giveBack(mb)
 		m.read(mb)
 		m.keepWatch(mb)
+		m.lookBack(mb)
 		m.probe(mb)
+		m.thin(mb)
 		m.hangUpIdle(mb)
 	}
 	m.followTerm()

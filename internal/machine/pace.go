@@ -3,6 +3,8 @@ package machine
 import (
 	"slices"
 	"time"
+
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // pace is what confirmations have shown of how a store is slow (rule 3). Plain
@@ -43,9 +45,10 @@ func (m *Machine) nextRenewal(mb *member) (at time.Duration, catchUp bool) {
 	at = h.lastSent + period
 	shutOut := false
 	if h.confirmed < h.lastSent {
+		at = h.lastSent + m.patientPeriod(mb)
 		if m.term.valid {
 			left := m.deadlineOf(mb) - h.lastSent
-			at = h.lastSent + max(min(left/4, period), period/4, 1)
+			at = h.lastSent + max(min(left/4, m.patientPeriod(mb)), period/4, 1)
 		}
 		if m.overlapInDoubt(mb) && !mb.stale && h.lastExact.outdated(mb) {
 			if soon := max(h.confirmed+period, h.lastExact.sent+m.leastGap()); soon < at {
@@ -70,6 +73,28 @@ func (m *Machine) nextRenewal(mb *member) (at time.Duration, catchUp bool) {
 func (m *Machine) overlapInDoubt(mb *member) bool {
 	h, o := &mb.hold, &mb.overlap
 	return h.conflicted || !o.proven && (h.exclusive || o.told || m.basicOnly(mb))
+}
+
+// overlapStarved reports whether to add an exact write, because the record stands still
+// while only overlapping ones are out. Priority and fairness may be queueing just those.
+func (m *Machine) overlapStarved(mb *member) bool {
+	h := &mb.hold
+	if h.confirmed >= h.lastSent || mb.stale || !h.lastExact.outdated(mb) || m.now.Mono < mb.pauseUntil || !m.needsOverlap(mb) {
+		return false
+	}
+	oldest := slices.IndexFunc(h.writes, func(w sentWrite) bool { return w.overlap })
+	if oldest < 0 {
+		return false
+	}
+	period := m.cfg.RetryPeriod
+	overdue := min(h.writes[oldest].sent+2*max(period, slices.Max(h.recent[:])), m.deadlineOf(mb)-period)
+	return m.due(max(overdue, mb.unchangedSince+period))
+}
+
+// patientPeriod is RetryPeriod, grown towards the default while a store is silent.
+func (m *Machine) patientPeriod(mb *member) time.Duration {
+	silence := mb.link.lastAsked - min(mb.link.silentSince, mb.link.lastAsked)
+	return max(m.cfg.RetryPeriod, min(silence/4, timing.Default.RetryPeriod))
 }
 
 // easeOff spaces renewals out while they are slow and confirmed in order, for as long

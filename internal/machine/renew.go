@@ -87,11 +87,13 @@ func (m *Machine) deadlineOf(mb *member) time.Duration { return mb.hold.confirme
 
 // renew applies rule 3.
 func (m *Machine) renew(mb *member) {
+	h := &mb.hold
 	at, catchUp := m.nextRenewal(mb)
-	if !m.due(at) {
+	if m.overlapStarved(mb) {
+		catchUp = true
+	} else if !h.urgent && !m.due(at) {
 		return
 	}
-	h := &mb.hold
 	overdue := h.confirmed < h.lastSent
 	overlapping := !catchUp && m.needsOverlap(mb)
 	if !overlapping {
@@ -112,7 +114,7 @@ func (m *Machine) renew(mb *member) {
 func (m *Machine) readyToWork() bool {
 	for i := range m.members {
 		mb := &m.members[i]
-		if !mb.hold.held || !m.due(mb.distrustUntil) {
+		if !mb.hold.held || !m.due(mb.trustedAt()) {
 			return false
 		}
 		if max(m.nextUsefulSend(mb)+mb.hold.recent[0], m.now.Mono) >= m.deadlineOf(mb) {
@@ -141,7 +143,8 @@ func (m *Machine) nextUsefulSend(mb *member) time.Duration {
 func (m *Machine) sendWrite(mb *member, op Op, claim *driver.Claim, overlapping bool) {
 	h := &mb.hold
 	h.forgetUpTo(m.now.Mono - m.window)
-	h.lastSent = m.now.Mono
+	m.forgetSurplus(h)
+	h.lastSent, h.urgent = m.now.Mono, false
 	for _, conn := range m.route(mb) {
 		if conn == 0 {
 			continue
@@ -149,6 +152,13 @@ func (m *Machine) sendWrite(mb *member, op Op, claim *driver.Claim, overlapping 
 		write := driver.Write{
 			Claim: *claim, Seq: m.nextSerial(), Time: mb.stamps.next(m.now, claim.Frequent()),
 			Overlap: overlapping, Basic: m.basicOnly(mb),
+		}
+		// Should we die, the next candidate must wait as long as we would have.
+		if m.now.Mono < mb.distrustUntil {
+			write.Duration = max(write.Duration, mb.distrustFor)
+		}
+		if op == Acquire && mb.seen.State == driver.Absent {
+			mb.createSeq = write.Seq
 		}
 		if op != Release {
 			h.writes = append(h.writes, sentWrite{seq: write.Seq, sent: m.now.Mono, overlap: overlapping})

@@ -65,11 +65,7 @@ func (m *Machine) expireRequests() {
 		p := m.pending[0]
 		m.pending = slices.Delete(m.pending, 0, 1)
 		m.out.Cancel = append(m.out.Cancel, p.id)
-		if mb := &m.members[p.member]; p.op == Probe {
-			m.probed(mb, p.basis.Holder, NoProof)
-		} else {
-			m.failed(mb, &p, fmt.Errorf("%w within %s", ErrNoAnswer, m.window))
-		}
+		m.ended(&p, &Event{Err: fmt.Errorf("%w within %s", ErrNoAnswer, m.window)})
 	}
 }
 
@@ -99,20 +95,29 @@ func (m *Machine) replied(event *Event) {
 	}
 	p := m.pending[i]
 	m.pending = slices.Delete(m.pending, i, i+1)
+	m.ended(&p, event)
+}
+
+func (m *Machine) ended(p *pending, event *Event) {
 	mb := &m.members[p.member]
 	switch {
 	case p.op == Probe:
 		m.probed(mb, p.basis.Holder, event.Proof)
+	case p.op == LookBack:
+		m.lookedBack(mb, p.basis, event.Past, event.Err)
 	case event.Err == nil:
-		m.succeeded(mb, &p, event.Seen)
+		m.succeeded(mb, p, event.Seen)
 	case errors.Is(event.Err, driver.ErrConflict):
-		m.conflicted(mb, &p)
+		m.conflicted(mb, p)
 	default:
-		m.failed(mb, &p, event.Err)
+		m.failed(mb, p, event.Err)
 	}
 }
 
 func (m *Machine) succeeded(mb *member, p *pending, seen *driver.Observation) {
+	// All isn't well if the store had to do without something.
+	mb.fault.told = mb.fault.told && seen.Warning == nil
+	mb.fault.allowed |= 1 << p.op
 	m.answered(mb, p)
 	if p.overlap {
 		mb.overlap.proven = true
@@ -210,7 +215,7 @@ func (m *Machine) leastGap() time.Duration {
 // gone on for so long that a moment more doesn't matter, or its requests pile up:
 // a store that was too slow for a term must get the chance to recover.
 func (m *Machine) retryGap(mb *member) time.Duration {
-	period := max(m.cfg.RetryPeriod, 4)
+	period := m.patientPeriod(mb)
 	awaited := mb.own && m.now.Mono < mb.seenAt+4*m.cfg.LeaseDuration || m.claim != nil && m.members[0].hold.held
 	switch {
 	case m.exit != Running:

@@ -27,8 +27,9 @@ func (m *Machine) takeableAt(mb *member) (time.Duration, Reason) {
 	default:
 		at, reason = mb.unchangedSince+m.fullWait(seen), Unclear
 	}
-	if mb.distrustUntil > at {
-		at, reason = mb.distrustUntil, Distrusted
+	// A missing record is claimed at once, as the wait counts only from then (rule 12).
+	if mb.trustedAt() > at && seen.State != driver.Absent && !mb.own {
+		at, reason = mb.trustedAt(), Distrusted
 	}
 	if at <= m.now.Mono {
 		return 0, Free
@@ -49,6 +50,9 @@ func (m *Machine) Wait() Wait {
 	for i := range m.members {
 		mb := &m.members[i]
 		at, reason := m.takeableAt(mb)
+		if mb.hold.held && m.now.Mono < mb.trustedAt() {
+			at, reason = mb.trustedAt(), Missing
+		}
 		wait.Until = max(wait.Until, at)
 		// Members are renewed in turn. Keeping to the one already named stops the
 		// answer from changing with each renewal.
@@ -64,6 +68,18 @@ func (m *Machine) Wait() Wait {
 		wait.Length = m.fullWait(m.members[wait.Member].seen)
 	}
 	return wait
+}
+
+// WaitingOut reports whether only time stands in the way of a term: the stores answer,
+// and no other holder has given a sign of life.
+func (m *Machine) WaitingOut() bool {
+	for i := range m.members {
+		mb := &m.members[i]
+		if mb.stale || mb.fault.err != nil || !mb.own && (mb.seen.Alive || mb.lives && mb.seen.State == driver.Held) {
+			return false
+		}
+	}
+	return true
 }
 
 // campaign opens a claim once every member may be taken.

@@ -62,9 +62,20 @@ func (m *Machine) endTerm(cause Cause, culprit *member) {
 		notice.Member, notice.Seen, notice.Err = culprit.index, culprit.seen, culprit.fault.err
 	}
 	m.notify(notice)
+	m.term.overrunAt = m.overrunTime(cause)
 	m.term.valid, m.out.Deadline = false, 0
-	m.term.overrunAt = m.now.Mono + max(m.cfg.StopMargin(), time.Second)
 	m.dropClaim()
+}
+
+// overrunTime leaves the process a moment to exit before the earliest takeover. Where
+// that is too late already, haste would only turn a loss into a restart.
+func (m *Machine) overrunTime(cause Cause) time.Duration {
+	now, margin := m.now.Mono, m.cfg.StopMargin()
+	if cause == Lapsed && now-margin < m.out.Deadline {
+		takeover := min(m.out.Deadline, now) + margin
+		return takeover - min(margin/4, (takeover-now)/2)
+	}
+	return now + max(margin, time.Second)
 }
 
 func (m *Machine) shutdown() {
@@ -108,7 +119,7 @@ func (m *Machine) leave() {
 		}
 	}
 	for i := range m.members {
-		if mb := &m.members[i]; mb.own {
+		if mb := &m.members[i]; mb.own && m.now.Mono >= mb.trustedAt() {
 			m.notifyAbout(mb, Notice{Kind: ReleaseFailed, Err: mb.fault.err})
 		}
 	}
@@ -116,7 +127,11 @@ func (m *Machine) leave() {
 }
 
 func (m *Machine) mayHold(mb *member) bool {
-	if mb.own || mb.unsure {
+	if mb.own {
+		// It can't be released in time, unless the store vouches for it.
+		return mb.trustedAt() < m.leaveBy || mb.distrustUntil < m.leaveBy && m.awaits(mb, LookBack)
+	}
+	if mb.unsure {
 		return true
 	}
 	// An acquire on a version that has since been replaced can't be applied.

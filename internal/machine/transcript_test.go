@@ -115,6 +115,9 @@ func (p *player) play(words []string) {
 	var event machine.Event
 	switch words[0] {
 	case "start":
+		if p.machine != nil {
+			p.cfg.Memory, p.cfg.Seed = p.machine.Memory(), p.cfg.Seed+1
+		}
 		p.machine = machine.New(p.cfg)
 	case "pause":
 		p.paused = true
@@ -149,7 +152,9 @@ func (p *player) answer(words []string) machine.Event {
 		} else {
 			event.Seen = p.apply(request)
 		}
-	case "closed":
+	case "closed", "vouched":
+	case "used":
+		event.Past.Note(&p.observation(append([]string{"held"}, words[2:]...)).Record)
 	case "conflict":
 		event.Err = driver.ErrConflict
 	case "error":
@@ -232,6 +237,8 @@ func (p *player) observation(words []string) *driver.Observation {
 			o.Revision = p.revision
 		case "alive":
 			o.Alive = true
+		case "lag":
+			o.AliveLag, _ = time.ParseDuration(value)
 		case "duration":
 			o.Duration, _ = time.ParseDuration(value)
 		default:

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 // that came before it.
 type view struct {
 	seen *driver.Observation
+	// before is the last state that an earlier Run saw.
+	before *driver.Observation
 	// own is set if seen's holder is a claim of this Run.
 	own bool
 	// stale is set while there is reason to think that seen is out of date.
@@ -22,12 +25,17 @@ type view struct {
 	floor uint64
 
 	seenAt, unchangedSince, holderSince time.Duration
-	distrustUntil                       time.Duration
+	// distrustFor is the longest wait behind distrustUntil.
+	distrustUntil, distrustFor time.Duration
 
 	proof    Proof
 	probeAt  time.Duration
 	twinTold bool
+	// lives is set once the holder has given a sign of life.
+	lives bool
 }
+
+func (v *view) lastKnown() *driver.Observation { return cmp.Or(v.seen, v.before) }
 
 // observe takes in a state from any source, and reports whether it was believed
 // and whether it differs from the last. current says that it was asked for after
@@ -65,6 +73,8 @@ func (m *Machine) observe(mb *member, next *driver.Observation, current bool) (b
 	rewound := older && next.Revision != 0
 	if prev != nil && (changed || rewound) {
 		m.checkTampering(mb, prev, rewound)
+	} else if was := mb.before; prev == nil && was != nil {
+		m.checkTampering(mb, was, next.Revision != 0 && next.Revision < was.Revision)
 	}
 	if rewound {
 		m.dropWatch(mb)
@@ -75,7 +85,8 @@ func (m *Machine) observe(mb *member, next *driver.Observation, current bool) (b
 	}
 	if prev == nil || next.Holder != prev.Holder || next.Native != prev.Native {
 		m.holderChanged(mb)
-	} else if changed && !next.Renewed.Equal(prev.Renewed) || next.Alive && m.now.Mono >= mb.holderSince+vouchesForTheDead {
+		mb.lives = prev != nil
+	} else if changed && !next.Renewed.Equal(prev.Renewed) || next.Alive && m.now.Mono >= mb.holderSince+max(next.AliveLag, leastAliveLag) {
 		m.holderLives(mb)
 	}
 	return true, changed
@@ -91,15 +102,19 @@ func (m *Machine) holderChanged(mb *member) {
 	if mb.seen.Native && mb.seen.State == driver.Held && !mb.own {
 		mb.probeAt = m.now.Mono
 	}
+	if mb.own {
+		m.noteFounding(mb)
+	}
 	m.forgiveIfSettled()
 }
 
-// vouchesForTheDead is how long a store may go on calling a dead holder Alive.
-const vouchesForTheDead = 5 * time.Second
+// leastAliveLag is how long any store is allowed to go on calling a dead holder Alive.
+const leastAliveLag = 5 * time.Second
 
 // holderLives warns of a twin. The mere name in the record isn't enough: after
 // a restart it is that of the process before us.
 func (m *Machine) holderLives(mb *member) {
+	mb.lives = true
 	if !mb.own && !mb.twinTold && mb.seen.State == driver.Held && mb.seen.Identity() == m.cfg.Identity {
 		mb.twinTold = true
 		m.notifyAbout(mb, Notice{Kind: Twin})
@@ -127,7 +142,20 @@ func (m *Machine) checkTampering(mb *member, prev *driver.Observation, rewound b
 	if m.now.Mono >= mb.distrustUntil && (prev.Native || !prev.Alive) {
 		m.notifyAbout(mb, Notice{Kind: Tampered, Cause: cause})
 	}
-	mb.distrustUntil = max(mb.distrustUntil, m.now.Mono+max(m.fullWait(prev), m.fullWait(next)))
+	var past driver.Past
+	past.Note(&prev.Record)
+	past.Note(&next.Record)
+	m.distrust(mb, m.now.Mono, past.Duration)
+}
+
+// distrust keeps work off the member until a holder that was displaced by since, and
+// asked others to wait for duration, has stopped.
+func (m *Machine) distrust(mb *member, since, duration time.Duration) {
+	if mb.distrustUntil <= m.now.Mono {
+		mb.distrustFor = 0
+	}
+	duration = max(duration, m.cfg.LeaseDuration)
+	mb.distrustUntil, mb.distrustFor = max(mb.distrustUntil, since+duration), max(mb.distrustFor, duration)
 }
 
 // fullWait is how long a record must stand unchanged (rule 8).
@@ -148,6 +176,7 @@ func (m *Machine) probed(mb *member, holder string, proof Proof) {
 	if holder != mb.seen.Holder {
 		return
 	}
+	mb.lives = mb.lives && mb.proof != Living
 	mb.proof = proof
 	if proof == Living {
 		mb.probeAt = m.now.Mono + m.cfg.RetryPeriod/8

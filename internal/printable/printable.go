@@ -4,6 +4,7 @@ package printable
 import (
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -13,11 +14,25 @@ const limit = 1024
 // Text returns s as it is, or quoted with escapes if it has anything that a
 // terminal might act on. Very long text is cut.
 func Text(s string) string {
-	if len(s) > limit {
-		s = strings.ToValidUTF8(s[:limit], "") + "…"
-	}
+	s = Short(s)
 	if !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsGraphic(r) }) {
 		return strconv.QuoteToGraphic(s)
 	}
 	return s
+}
+
+// Short cuts very long text, for a format that does its own escaping.
+func Short(s string) string {
+	if len(s) > limit {
+		return strings.ToValidUTF8(s[:limit], "") + "…"
+	}
+	return s
+}
+
+// Time returns t in UTC, or the zero time if RFC 3339 can't express it.
+func Time(t time.Time) time.Time {
+	if t = t.UTC(); t.Year() < 0 || t.Year() > 9999 {
+		return time.Time{}
+	}
+	return t
 }

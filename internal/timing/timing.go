@@ -14,6 +14,9 @@ var Default = Timings{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.
 // Longest is the longest duration that a Lease can store.
 const Longest = (1<<31 - 2) * time.Second
 
+// shortest is far below what a store can keep up with, and far above a number that lacks its unit.
+const shortest = time.Millisecond
+
 // Timings are client-go's three settings. Zero means unset.
 type Timings struct {
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
@@ -23,9 +26,10 @@ func (t Timings) String() string {
 	return fmt.Sprintf("%s/%s/%s", t.LeaseDuration, t.RenewDeadline, t.RetryPeriod)
 }
 
-// Window is how long a term lasts after the send of a confirmed write.
+// Window is how long a term lasts after the send of a confirmed write. It leaves
+// at least a tenth of the lease for the work to stop in.
 func (t Timings) Window() time.Duration {
-	return min(t.RenewDeadline+t.RetryPeriod, (t.RenewDeadline+t.LeaseDuration)/2)
+	return min(t.RenewDeadline+t.RetryPeriod, (t.RenewDeadline+t.LeaseDuration)/2, t.LeaseDuration-t.LeaseDuration/10)
 }
 
 // StopMargin is the time between a term's lapse and the earliest takeover.
@@ -36,6 +40,9 @@ func (t Timings) Resolve() (Timings, error) {
 	for _, f := range t.fields() {
 		if f.value < 0 || f.value > Longest {
 			return t, fmt.Errorf("%s (%s) must be between 0s and %s; leave it unset for the default", f.name, f.value, Longest)
+		}
+		if f.value > 0 && f.value < shortest {
+			return t, fmt.Errorf("%s (%s) must be at least %s; a bare number counts nanoseconds, so give it a unit, as in %s", f.name, f.value, shortest, withUnit(f.value))
 		}
 	}
 	full := t.completed()
@@ -51,25 +58,29 @@ func (t Timings) Resolve() (Timings, error) {
 		return t, fmt.Errorf("%s must be at most %s; lower the timings", show(0), Longest)
 	case full.RenewDeadline >= full.LeaseDuration:
 		return t, fmt.Errorf("%s must be shorter than %s, so that a leader stops before a standby starts; lower it or raise LeaseDuration", show(1), show(0))
-	case full.RetryPeriod <= 0:
-		return t, fmt.Errorf("%s leaves no room for a RetryPeriod; timings need a unit, as in 15*time.Second", show(1))
+	case full.RetryPeriod < shortest:
+		return t, fmt.Errorf("%s must be at least %s; raise the timings", show(2), shortest)
 	case full.RenewDeadline <= time.Duration(1.2*float64(full.RetryPeriod)):
 		return t, fmt.Errorf("%s must be longer than 1.2 times %s, so that a failed renewal can be tried again; raise it or lower RetryPeriod", show(1), show(2))
 	}
 	return full, nil
 }
 
-// completed keeps the defaults' proportions. RetryPeriod never grows by itself,
-// because a longer lease is asked for to gain retries.
+// withUnit guesses what a bare number was meant to count.
+func withUnit(bare time.Duration) string {
+	if bare < 1000 {
+		return fmt.Sprintf("%d*time.Second", bare)
+	}
+	return fmt.Sprintf("%d*time.Millisecond", bare)
+}
+
+// completed keeps the defaults' proportions, except that RetryPeriod never grows by
+// itself and never shortens the lease: either is asked for to gain retries.
 func (t Timings) completed() Timings {
 	if t.RenewDeadline == 0 {
-		switch {
-		case t.LeaseDuration != 0:
+		t.RenewDeadline = max(min(t.RetryPeriod, Longest/5)*5, Default.RenewDeadline)
+		if t.LeaseDuration != 0 {
 			t.RenewDeadline = tidy(t.LeaseDuration * 2 / 3)
-		case t.RetryPeriod != 0:
-			t.RenewDeadline = min(t.RetryPeriod, Longest/5) * 5
-		default:
-			return Default
 		}
 	}
 	if t.LeaseDuration == 0 {

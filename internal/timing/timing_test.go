@@ -17,6 +17,7 @@ func TestUnsetTimingsFollowTheSetOnes(t *testing.T) {
 		"3s":        "3s/2s/400ms",
 		"/20s":      "30s/20s/2s",
 		"//4s":      "30s/20s/4s",
+		"//200ms":   "15s/10s/200ms",
 		"30s//5s":   "30s/20s/5s",
 		"137s/107s": "2m17s/1m47s/2s",
 	} {
@@ -32,7 +33,10 @@ func TestImpossibleTimingsShowBothValuesAndTheWayOut(t *testing.T) {
 		"15s//9s":     "RenewDeadline (10s, derived from the others) must be longer than 1.2 times RetryPeriod (9s)",
 		"900000h":     "LeaseDuration (900000h0m0s) must be between",
 		"//500000h":   "must be at most",
-		"3ns":         "timings need a unit",
+		"3ns":         "as in 3*time.Second",
+		"15us":        "as in 15000*time.Millisecond",
+		"15s//2ns":    "RetryPeriod (2ns) must be at least 1ms",
+		"5ms":         "derived from the others) must be at least 1ms",
 		"15s/10":      `RenewDeadline: "10" has no unit`,
 		"4s/3s/2s/1s": "more than three",
 	} {
@@ -51,8 +55,9 @@ func TestWhateverClientGoAcceptsLeavesRoomToRenewAndToStop(t *testing.T) {
 		require.Equal(t, accepted, err == nil, "%s: %v", given, err)
 		if accepted {
 			require.Equal(t, given, got)
-			require.Greater(t, got.Window(), got.RenewDeadline)
-			require.Positive(t, got.StopMargin())
+			require.GreaterOrEqual(t, got.Window(), min(got.RenewDeadline+1, got.LeaseDuration*9/10))
+			require.Greater(t, got.Window(), got.RetryPeriod)
+			require.GreaterOrEqual(t, got.StopMargin(), got.LeaseDuration/10)
 		}
 	}
 }

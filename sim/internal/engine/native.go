@@ -16,6 +16,8 @@ type native struct {
 	machine *machine.Machine
 	claim   *judge.Claim
 	token   uint64
+	// provable is the last claim whose death can be proven.
+	provable string
 	// deadline is what Term.Valid compares the clock with.
 	deadline time.Duration
 	// running is set until the work returns, and cancelled once it has been told to.
@@ -124,6 +126,7 @@ func (n *native) notice(notice *machine.Notice, deadline time.Duration) {
 	case machine.ClaimClosed:
 		delete(n.pod.proofs, notice.ClaimID)
 	case machine.TermBegan:
+		n.provable = notice.ClaimID
 		n.running, n.cancelled, n.token, n.deadline = true, false, notice.Token, deadline
 		n.beginWork(max(n.pod.clock.when(deadline), n.now), n.claim, n.token)
 	case machine.Draining:
@@ -169,8 +172,8 @@ func (n *native) request(r *machine.Request) {
 	} else {
 		n.awaited = append(n.awaited, r.ID)
 	}
-	if r.Op != machine.Get && r.Op != machine.Watch {
-		c.writes, c.claim, c.basis, c.write = true, n.claim, r.Basis, r.Write
+	if c.basis = r.Basis; r.Write.Seq != 0 {
+		c.writes, c.claim, c.write = true, n.claim, r.Write
 		if c.to.etcd != nil {
 			n.keeper(r.Member).sending(c)
 		}
@@ -182,10 +185,10 @@ func (n *native) request(r *machine.Request) {
 func (n *native) probe(id uint64, claimID string) {
 	n.after(50*time.Microsecond, func() {
 		proof := machine.NoProof
-		if owner := n.pod.proofs[claimID]; owner != nil && owner.dead {
-			proof = machine.Dead
-		} else if owner != nil {
+		if owner := n.pod.proofs[claimID]; owner != nil && !owner.dead {
 			proof = machine.Living
+		} else if owner != nil && owner.program.(*native).provable == claimID {
+			proof = machine.Dead
 		}
 		n.step(machine.Event{Kind: machine.Reply, Request: id, Proof: proof})
 	})
@@ -215,6 +218,8 @@ func (n *native) serve(c *call) {
 	switch c.op {
 	case machine.Get:
 		c.seen = s.Get()
+	case machine.LookBack:
+		c.past, c.err = s.LookBack(c.basis)
 	case machine.Watch:
 		c.stream.silent = c.replyLost || n.inForceUntil(spec.SilentWatches, n.pod, s) > n.now
 		s.watch(c.stream)
@@ -234,7 +239,7 @@ func (n *native) serve(c *call) {
 }
 
 func (n *native) receive(c *call) {
-	event := machine.Event{Kind: machine.Reply, Request: c.id, Seen: c.seen, Err: c.err}
+	event := machine.Event{Kind: machine.Reply, Request: c.id, Seen: c.seen, Err: c.err, Past: c.past}
 	if c.stream != nil && c.err == nil {
 		if c.stream.closed || c.number < c.stream.received {
 			return
@@ -248,6 +253,9 @@ func (n *native) receive(c *call) {
 	}
 	if c.seen != nil {
 		n.candidate.Saw(n.now, c.asked, c.member, c.epoch, c.seen)
+	}
+	if c.op == machine.LookBack && c.stream == nil && c.err == nil {
+		n.claim.LookedBack(c.member, c.epoch, c.past)
 	}
 	if c.writes && c.to.etcd != nil {
 		n.keeper(c.member).answered(c)

@@ -56,6 +56,7 @@ type call struct {
 	answered, replyLost bool
 	back                time.Duration
 	seen                *driver.Observation
+	past                driver.Past
 	epoch               judge.Epoch
 	err                 error
 }
@@ -193,7 +194,7 @@ func (c *call) verb() spec.Verbs {
 		return [...]spec.Verbs{clientgo.Get: spec.Get, clientgo.Create: spec.Create, clientgo.Update: spec.Update}[c.peerRequest.Verb]
 	case c.op == machine.Get:
 		return spec.Get
-	case c.op == machine.Watch:
+	case c.op == machine.Watch, c.op == machine.LookBack:
 		return spec.Watch
 	case c.to.etcd != nil:
 		return spec.Update

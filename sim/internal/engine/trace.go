@@ -39,6 +39,8 @@ func (p *process) traceAnswer(c *call) {
 		p.trace(p.pod.name, "gets #%d: %v", c.id, c.err)
 	case c.seen != nil:
 		p.trace(p.pod.name, "gets #%d: %s", c.id, describeSeen(c.seen))
+	case c.peerRequest == nil:
+		p.trace(p.pod.name, "gets #%d: history %+v", c.id, c.past)
 	default:
 		p.trace(p.pod.name, "gets #%d: holder %q", c.id, c.peerRequest.answer.Holder)
 	}

@@ -3,6 +3,7 @@ package explore
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -67,6 +68,7 @@ func Draw(seed uint64) *spec.Scenario {
 			d.Events = append(d.Events, d.drawBlow(&e))
 		}
 	}
+	d.drawNewcomer()
 	calm := d.lastFaultEnds()
 	d.Duration = (calm + judge.RecoveryTime(d.unit) + d.unit).Round(time.Second)
 	// If the leader always came back, a standby that is stuck would go unnoticed.
@@ -123,6 +125,22 @@ func (d *drawing) drawGroups() {
 	}
 	if len(d.Groups) == 1 {
 		d.Groups[0].Replicas++
+	}
+}
+
+// drawNewcomer often has a standby start afresh just after a deletion, and sometimes
+// crash or shut down again while it holds the new record.
+func (d *drawing) drawNewcomer() {
+	i := slices.IndexFunc(d.Events, func(e spec.Event) bool { return e.Do == spec.Delete })
+	if i < 0 || d.IntN(3) == 0 {
+		return
+	}
+	deletion := d.Events[i]
+	away := time.Millisecond + d.upTo(d.unit/8)
+	d.Events = append(d.Events, d.drawBlow(&deletion),
+		spec.Event{Do: spec.Crash, Who: spec.Standby, At: max(deletion.At-away/2, 0), For: away})
+	if again := (spec.Event{Do: pick(d, spec.Crash, spec.Restart), Who: spec.Standby, At: deletion.At + away + d.upTo(d.unit/8)}); d.IntN(2) == 0 {
+		d.Events = append(d.Events, again)
 	}
 }
 

@@ -53,6 +53,7 @@ func (l *Lock) Held(now time.Duration, claim *Claim, was driver.State, unchecked
 			take.first, take.Unchecked = earlier.first, unchecked || earlier.Unchecked
 			*earlier = take
 		}
+		l.noteTaker(claim.By)
 		l.holder, l.lastHolder, l.freedBy = claim, claim, nil
 	}
 	l.changedAt = now

@@ -8,11 +8,24 @@ import (
 	"github.com/leasehold/leasehold/sim/internal/spec"
 )
 
-// tampering is a deletion, restore, blanking or garbling. The promise then binds
-// only its witnesses: those who were shown a state that gives it away.
+// tampering is a deletion, restore, blanking or garbling. A deletion binds every
+// candidate; the others bind only those who were shown a state that gives them away.
 type tampering struct {
 	at     time.Duration
 	action spec.Action
+	// takes counts the claims that took the lock before the next tampering, and
+	// shortestWait is the least that any of them is bound to wait on a missing record.
+	takes        int
+	shortestWait time.Duration
+}
+
+func (l *Lock) noteTaker(c *Candidate) {
+	if n := len(l.tamperings); n > 0 {
+		t := &l.tamperings[n-1]
+		if t.takes, t.shortestWait = t.takes+1, min(t.shortestWait, c.Release.LeaseDuration); !c.Native() {
+			t.shortestWait = 0
+		}
+	}
 }
 
 // Epoch counts the times that a lock has been tampered with.
@@ -23,7 +36,7 @@ func (l *Lock) Epoch() Epoch { return Epoch(len(l.tamperings)) }
 
 // Tampered starts a new epoch. Call it before the state changes.
 func (l *Lock) Tampered(now time.Duration, action spec.Action) {
-	l.tamperings = append(l.tamperings, tampering{now, action})
+	l.tamperings = append(l.tamperings, tampering{at: now, action: action, shortestWait: Never})
 	l.holder, l.freedBy, l.changedAt = nil, nil, now
 }
 
@@ -50,6 +63,10 @@ type sight struct {
 	// knownWait the longest lease that it then had reason to wait for.
 	witnessed Epoch
 	knownWait time.Duration
+	// lookedBack is the epoch in which the store last told of its past, and pastWait
+	// the longest lease in that.
+	lookedBack Epoch
+	pastWait   time.Duration
 }
 
 // Saw notes a state of one of the candidate's locks that reached it, and when it
@@ -74,6 +91,13 @@ func (c *Candidate) Saw(now, asked time.Duration, member int, epoch Epoch, seen 
 	s.last, s.epoch = seen, epoch
 }
 
+// LookedBack notes what the store said of the time before the claim.
+func (c *Claim) LookedBack(member int, epoch Epoch, past driver.Past) {
+	s := &c.By.sights[member]
+	s.token, s.lookedBack, s.pastWait = max(s.token, past.Token), epoch, past.Duration
+	c.knownToken = max(c.knownToken, past.Token)
+}
+
 // givesAway reports whether no election could have led from one state to the next.
 func givesAway(last, next *driver.Observation) bool {
 	switch {
@@ -94,5 +118,21 @@ func unaware(l *Lock, victim, intruder *Claim) bool {
 		return false
 	}
 	s := &intruder.By.sights[slices.Index(intruder.By.Locks, l)]
-	return s.witnessed < l.Epoch() || s.knownWait < victim.By.Release.LeaseDuration
+	lease := victim.By.Release.LeaseDuration
+	if s.witnessed == l.Epoch() && s.knownWait >= lease {
+		return false
+	}
+	takes, wait := 0, Never
+	for _, t := range slices.Backward(l.tamperings) {
+		if t.at < take.first {
+			break
+		} else if t.action != spec.Delete {
+			return true
+		}
+		takes, wait = takes+t.takes, min(wait, t.shortestWait)
+	}
+	if takes == 1 && s.lookedBack == l.Epoch() {
+		wait = max(wait, s.pastWait)
+	}
+	return wait < lease
 }

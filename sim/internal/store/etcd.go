@@ -24,6 +24,7 @@ type keys struct {
 	lease      uint64
 	vouchesFor string
 	seen       *driver.Observation
+	history
 }
 
 // NewEtcd returns a store without keys. changed gets what a watch would.
@@ -41,7 +42,7 @@ func (e *Etcd) Write(op machine.Op, basis *driver.Observation, w *driver.Write) 
 	case op == machine.Acquire && (basis.Rest != e.record.Rest || e.lease != 0 && !basis.Alive),
 		op != machine.Acquire && !e.heldBy(w):
 		return nil, driver.ErrConflict
-	case op == machine.Renew && e.LeaseOf(w.Holder) != 0:
+	case op == machine.Renew && e.LeaseOf(w.Holder) != 0 && basis.Duration == w.Duration:
 		return e.seen, nil
 	}
 	transitions := basis.Transitions
@@ -60,7 +61,7 @@ func (e *Etcd) Write(op machine.Op, basis *driver.Observation, w *driver.Write) 
 }
 
 func (e *Etcd) heldBy(w *driver.Write) bool {
-	return e.record.Holder == w.Holder && e.record.Token == w.Token && e.record.Duration == w.Duration
+	return e.record.Holder == w.Holder
 }
 
 func (e *Etcd) hold(w *driver.Write, transitions int64) {
@@ -80,7 +81,9 @@ func (e *Etcd) put(record driver.Record) {
 }
 
 func (e *Etcd) commit() {
-	e.seen = &driver.Observation{Record: e.record, Alive: e.lease != 0, Revision: e.revisions.after(e.seen.Revision), Origin: e.origin}
+	next := &driver.Observation{Record: e.record, Alive: e.lease != 0, Revision: e.revisions.after(e.seen.Revision), Origin: e.origin}
+	e.note(e.seen, next)
+	e.seen = next
 	e.changed(e.seen)
 }
 

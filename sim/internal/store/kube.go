@@ -15,6 +15,7 @@ type Kube struct {
 	kind    kuberecord.Kind
 	changed func(*driver.Observation)
 	object
+	history
 	revisions revisions
 	created   uint64
 }
@@ -74,7 +75,9 @@ func (k *Kube) commit() {
 		k.uid, k.origin = k.created, strconv.FormatUint(k.created, 10)
 	}
 	k.revision = k.revisions.after(k.revision)
-	k.seen = &driver.Observation{Record: k.fields.Record(), Revision: k.revision, Origin: k.origin}
+	next := &driver.Observation{Record: k.fields.Record(), Revision: k.revision, Origin: k.origin}
+	k.note(k.seen, next)
+	k.seen = next
 	k.changed(k.seen)
 }
 
@@ -123,6 +126,7 @@ func (k *Kube) Delete() {
 		return
 	}
 	token := k.fields.Mark.Token
+	k.note(k.seen, absent)
 	k.object = object{seen: absent, revision: k.revisions.after(k.revision)}
 	k.changed(&driver.Observation{Record: driver.Record{State: driver.Absent, Token: token}, Revision: k.revision})
 }
@@ -156,7 +160,8 @@ func (k *Kube) Edit() {
 func (k *Kube) Backup() func() {
 	saved := k.object
 	return func() {
-		k.object = saved
+		// A server's history begins no earlier than its start.
+		k.object, k.history = saved, history{}
 		k.revisions.restores++
 	}
 }
