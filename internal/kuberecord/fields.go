@@ -23,7 +23,8 @@ type Spec struct {
 	Holder               string
 	Seconds, Transitions int64
 	Acquired, Renewed    time.Time
-	// Garbage is set, alone, if the record can't be parsed.
+	// Garbage is the record's text if that isn't in client-go's form. The other
+	// fields then have what could be read of it.
 	Garbage string
 }
 

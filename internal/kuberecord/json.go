@@ -1,6 +1,7 @@
 package kuberecord
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 	"time"
@@ -51,9 +52,13 @@ type specJSON struct {
 
 func (k Kind) parseSpec(text []byte) Spec {
 	var s specJSON
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if k == ConfigMap {
+		decoder.DisallowUnknownFields()
+	}
 	// client-go always writes a holder, so an annotation without one is something else.
-	if err := json.Unmarshal(text, &s); err != nil || (k == ConfigMap && s.Holder == nil) {
-		return Spec{Garbage: strconv.Quote(string(text))}
+	if !json.Valid(text) || decoder.Decode(&s) != nil || (k == ConfigMap && s.Holder == nil) {
+		return parseDialect(text)
 	}
 	spec := Spec{Seconds: s.Seconds, Acquired: s.Acquired.UTC(), Renewed: s.Renewed.UTC()}
 	if s.Holder != nil {
