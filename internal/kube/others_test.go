@@ -1,6 +1,8 @@
 package kube_test
 
 import (
+	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,4 +68,25 @@ func TestOtherOwnedLocksAreNotForLife(t *testing.T) {
 		require.NoError(t, p.edit(object{"metadata": object{"annotations": nil}, "spec": nil}))
 		assert.Equal(t, driver.Absent, get(t, conn).State, "our own lock, wiped")
 	})
+}
+
+func TestLargeConfigMapOfMarkup(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t, kuberecord.ConfigMap)
+	const escapeAsText = `\u003c \\u003c \<`
+	piece := strings.Repeat("<a>&</a>", 40_000) + escapeAsText
+	require.NoError(t, p.create(object{}))
+	data := object{}
+	for _, key := range []string{"a", "b", "c"} { // The test's own client escapes markup.
+		data[key] = piece
+		require.NoError(t, p.edit(object{"data": object{key: piece}}))
+	}
+	conn, holder := p.dial(full.Config()), newClaim()
+	held := holder.acquire(t, conn)
+	for _, overlap := range []bool{false, true} {
+		var err error
+		held, err = conn.Renew(t.Context(), held, holder.write(overlap))
+		require.NoError(t, err)
+	}
+	assert.True(t, reflect.DeepEqual(data, p.read()["data"]), "the data is kept")
 }

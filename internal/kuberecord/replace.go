@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Extras is what the user wants on the object beside the record.
@@ -69,8 +70,12 @@ func (o *Object) Replacement(next *Fields, extras Extras) ([]byte, error) {
 	if o.kind == Lease {
 		err = errors.Join(err, merge(object, "spec", leaseSpec(next)))
 	}
-	return encode(object), err
+	return []byte(htmlUnescaper.Replace(string(encode(object)))), err
 }
+
+// htmlUnescaper undoes what the server's encoder and Go's do to markup. At six
+// bytes each, a ConfigMap's worth of it is more than the server takes in a request.
+var htmlUnescaper = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 
 func (k Kind) annotations(f *Fields) map[string]string {
 	annotations := map[string]string{MarkAnnotation: f.Mark.text()}
