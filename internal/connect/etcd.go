@@ -2,9 +2,7 @@ package connect
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"unicode"
@@ -12,7 +10,8 @@ import (
 	"github.com/spf13/pflag"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
-	"k8s.io/client-go/util/cert"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 )
 
 type etcdFlags struct {
@@ -49,7 +48,15 @@ func (f *etcdFlags) config() (clientv3.Config, error) {
 	if config.Username, config.Password, err = f.login(); err != nil {
 		return config, err
 	}
-	config.TLS, err = tlsConfig(orVariable(f.cacert, "CACERT"), orVariable(f.cert, "CERT"), orVariable(f.key, "KEY"))
+	files := tlsFiles{ca: orVariable(f.cacert, "CACERT"), cert: orVariable(f.cert, "CERT"), key: orVariable(f.key, "KEY")}
+	if files == (tlsFiles{}) {
+		return config, nil
+	}
+	config.TLS, err = files.read()
+	// The client leaves TLS out if its first endpoint says so.
+	if !strings.HasPrefix(strings.ToLower(config.Endpoints[0]), "http://") {
+		config.DialOptions = []grpc.DialOption{grpc.WithTransportCredentials(rereading{credentials.NewTLS(config.TLS), files})}
+	}
 	return config, err
 }
 
@@ -66,38 +73,4 @@ func (f *etcdFlags) login() (user, password string, err error) {
 		return "", "", errors.New("--user has no password; set $ETCDCTL_PASSWORD, or leave --user out to log in with --cert")
 	}
 	return user, password, nil
-}
-
-func tlsConfig(caFile, certFile, keyFile string) (*tls.Config, error) {
-	if caFile == "" && certFile == "" && keyFile == "" {
-		return nil, nil
-	}
-	for flag, file := range map[string]string{"--cacert": caFile, "--cert": certFile, "--key": keyFile} {
-		if strings.Contains(file, "-----BEGIN") {
-			return nil, fmt.Errorf("%s holds PEM text; give the name of a file instead", flag)
-		}
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if caFile != "" {
-		var err error
-		if config.RootCAs, err = cert.NewPool(caFile); err != nil {
-			return nil, fmt.Errorf("--cacert must name a certificate in PEM: %w", err)
-		}
-	}
-	if (certFile == "") != (keyFile == "") {
-		return nil, errors.New("--cert and --key go together; give both or neither")
-	}
-	if certFile == "" {
-		return config, nil
-	}
-	// Read for each connection, so that they can be rotated.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
-		if err != nil {
-			return nil, fmt.Errorf("--cert %s and --key %s must be a certificate and its key in PEM: %w", certFile, keyFile, err)
-		}
-		return &pair, nil
-	}
-	_, err := config.GetClientCertificate(nil)
-	return config, err
 }
