@@ -32,6 +32,8 @@ func WithLabels(labels map[string]string) Option { return kube.WithLabels(labels
 // WithOwner adds an owner to the ConfigMap whenever the lock is acquired.
 // Kubernetes deletes the lock with its owners, so choose one that outlives every
 // candidate, such as their Deployment.
+// Where the server demands a permission for that which the Role lacks, the lock
+// is taken without it, and the log says which.
 func WithOwner(owner metav1.OwnerReference) Option { return kube.WithOwner(owner) }
 
 // WithEvents records a Kubernetes Event when this candidate begins or stops

@@ -21,9 +21,12 @@ import (
 // doesn't connect.
 //
 // The lock takes the server and credentials from config, but has connections of
-// its own and ignores QPS, Burst, RateLimiter and Timeout. To observe its
-// requests, set WrapTransport: a Transport other than an *http.Transport is
-// used as it is, so the lock can't replace a connection that has gone silent.
+// its own and ignores QPS, Burst, RateLimiter and Timeout. The files that config
+// names may be replaced while it runs.
+//
+// WrapTransport is handed an *http.Transport, as in client-go, each time the lock
+// connects anew; it may wrap, change or replace it. A Transport of any other type
+// is used as it is, and keeps its own connections.
 func New(config *rest.Config, namespace, name string, options ...Option) (driver.Lock, error) {
 	return kube.New(kuberecord.Lease, config, namespace, name, options)
 }
@@ -37,6 +40,8 @@ func WithLabels(labels map[string]string) Option { return kube.WithLabels(labels
 // WithOwner adds an owner to the Lease whenever the lock is acquired. Kubernetes
 // deletes the lock with its owners, so choose one that outlives every candidate,
 // such as their Deployment.
+// Where the server demands a permission for that which the Role lacks, the lock
+// is taken without it, and the log says which.
 func WithOwner(owner metav1.OwnerReference) Option { return kube.WithOwner(owner) }
 
 // WithEvents records a Kubernetes Event when this candidate begins or stops

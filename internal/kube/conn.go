@@ -40,15 +40,17 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 		return driver.Observation{}, err
 	}
 	s := c.store
-	if basis.Object == nil {
-		object := s.kind.New(s.name)
-		return c.replace(ctx, "create", object, object.Acquire(&w), s.extras)
+	verb, object := "create", s.kind.New(s.name)
+	if basis.Object != nil {
+		var err error
+		if object, err = s.kind.Parse(basis.Object); err != nil {
+			return driver.Observation{}, err
+		}
+		verb = "update"
 	}
-	object, err := s.kind.Parse(basis.Object)
-	if err != nil {
-		return driver.Observation{}, err
-	}
-	return c.replace(ctx, "update", object, object.Acquire(&w), s.extras)
+	return s.withOwnerIfAllowed(verb, func(extras kuberecord.Extras) (driver.Observation, error) {
+		return c.replace(ctx, verb, object, object.Acquire(&w), extras)
+	})
 }
 
 func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/leasehold/leasehold/internal/kuberecord"
 	"github.com/leasehold/leasehold/internal/relay"
+	"github.com/leasehold/leasehold/internal/testenv"
 )
 
 // rotateToken leads with the token in file until the server stops accepting that token.
@@ -59,9 +61,10 @@ func plugin(command string, args ...string) *clientcmdapi.ExecConfig {
 	}
 }
 
+const execCredential = `{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`
+
 func TestExecPluginRotates(t *testing.T) {
-	const credential = `{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`
-	rotateToken(t, credential, func(config *rest.Config, file string) {
+	rotateToken(t, execCredential, func(config *rest.Config, file string) {
 		config.BearerToken, config.ExecProvider = "", plugin("cat", file)
 	})
 }
@@ -75,6 +78,36 @@ func TestCallEndsWhileAnExecPluginHangs(t *testing.T) {
 	defer cancel()
 	_, err := newPlace(t, kuberecord.Lease).dial(config).Get(ctx)
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.ErrorContains(t, err, `credential plugin "sh"`)
+}
+
+func TestLogNamesAPluginThatHangs(t *testing.T) {
+	t.Parallel()
+	config, file := full.Config(), filepath.Join(t.TempDir(), "credential")
+	credential := fmt.Appendf(nil, execCredential, config.BearerToken)
+	config.BearerToken, config.ExecProvider = "", plugin("sh", "-c", `while [ -d "${0%/*}" ] && [ ! -s "$0" ]; do sleep 0.1; done; cat "$0"`, file)
+	c := campaign(t, newPlace(t, kuberecord.Lease).lock(config), "a", steady)
+	eventually(t, "a failure is logged", func() bool { return strings.Contains(c.logged(), "level=WARN") })
+	assert.Contains(t, c.logged(), `credential plugin \"sh\" has not returned`)
+
+	require.NoError(t, os.WriteFile(file, credential, 0o600))
+	c.awaitTerm()
+}
+
+func TestAuthorityFileRotates(t *testing.T) {
+	t.Parallel()
+	former, err := testenv.NewCA(t.TempDir())
+	require.NoError(t, err)
+	config := full.Config()
+	config.CAFile = former.File
+	conn := newPlace(t, kuberecord.Lease).dial(config)
+	_, err = conn.Get(t.Context())
+	require.ErrorContains(t, err, "unknown authority")
+
+	current, err := os.ReadFile(server.CA.File)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(config.CAFile, current, 0o600))
+	get(t, conn)
 }
 
 func TestClientCertificateRotates(t *testing.T) {

@@ -40,7 +40,9 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
-	if server, err = testenv.StartKube(testenv.KubeOptions{}); err != nil {
+	// As OpenShift runs it.
+	strict := testenv.KubeOptions{Flags: []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"}}
+	if server, err = testenv.StartKube(strict); err != nil {
 		return err
 	}
 	defer server.Close()

@@ -106,7 +106,7 @@ func TestLabelsAndOwner(t *testing.T) {
 			configmap.WithOwner(metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "billing", UID: "1", Controller: new(true)}),
 		}
 		afterTwoTerms := func(p place) object {
-			conn := p.dial(minimal.Config(), options...)
+			conn := p.dial(server.Admin(), options...)
 			newClaim().acquire(t, conn)
 			newClaim().acquire(t, conn)
 			return p.read()["metadata"].(object)

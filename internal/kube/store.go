@@ -30,6 +30,7 @@ type store struct {
 	extras          kuberecord.Extras
 	transport       *Transport
 	newestLink      atomic.Uint64
+	concession      atomic.Pointer[concession]
 }
 
 // New returns the lock in one object, without connecting.

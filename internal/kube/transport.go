@@ -27,6 +27,7 @@ type Transport struct {
 	origin *rest.Config
 	config *rest.Config
 	server *url.URL
+	plugin *plugin
 
 	mu      sync.Mutex
 	links   []*link // oldest first
@@ -41,7 +42,7 @@ func NewTransport(config *rest.Config) (*Transport, error) {
 	if config.Host == "" {
 		return nil, errors.New("the Kubernetes configuration has no Host; get one from rest.InClusterConfig or clientcmd")
 	}
-	t := &Transport{origin: config, config: rest.CopyConfig(config)}
+	t := &Transport{origin: config, config: rest.CopyConfig(config), plugin: pluginOf(config)}
 	if t.config.UserAgent == "" {
 		t.config.UserAgent = rest.DefaultKubernetesUserAgent() + " leasehold"
 	}
@@ -49,7 +50,7 @@ func NewTransport(config *rest.Config) (*Transport, error) {
 	if t.server, _, err = rest.DefaultServerUrlFor(t.config); err != nil || (t.server.Scheme != "https" && t.server.Scheme != "http") {
 		return nil, fmt.Errorf("the Kubernetes configuration's Host (%q) must be an https or http URL, or a host and port", config.Host)
 	}
-	if _, err = (&link{transport: t}).ready(); err != nil {
+	if _, err = (&link{transport: t, pool: newPool()}).ready(); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -70,7 +71,7 @@ func (t *Transport) dial(fresh bool, newest *atomic.Uint64) *Session {
 	}
 	if l == nil || fresh && (l.serial <= newest.Load() || time.Since(l.born) > freshFor) {
 		t.serials++
-		l = &link{transport: t, serial: t.serials, born: time.Now()}
+		l = &link{transport: t, serial: t.serials, born: time.Now(), pool: newPool()}
 		t.links = append(t.links, l)
 	}
 	l.users++
@@ -87,6 +88,6 @@ func (t *Transport) leave(l *link) {
 	}
 	t.mu.Unlock()
 	if unused {
-		l.close()
+		l.pool.close()
 	}
 }

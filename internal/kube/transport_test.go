@@ -2,6 +2,7 @@ package kube_test
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -135,6 +136,84 @@ func TestApplicationsRoundTrippersSeeTheRequests(t *testing.T) {
 	get(t, newPlace(t, kuberecord.Lease).dial(config))
 	assert.EqualValues(t, 1, wrapped.Load())
 	assert.EqualValues(t, 1, carried.Load())
+}
+
+func TestWrapperMayInstallATunnel(t *testing.T) {
+	var requests atomic.Int64
+	same := func(t *http.Transport) *http.Transport { return t }
+	for name, c := range map[string]struct {
+		choose        func(*http.Transport) *http.Transport
+		wraps, hidden bool
+	}{
+		"changed":             {choose: same},
+		"changed and wrapped": {choose: same, wraps: true},
+		"cloned":              {choose: (*http.Transport).Clone},
+		"cloned and wrapped":  {choose: (*http.Transport).Clone, wraps: true, hidden: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			direct, tunnel := tcpRelay(t, server.Addr), tcpRelay(t, server.Addr)
+			config := testenv.Via(full.Config(), direct.Addr())
+			config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+				given, ok := next.(*http.Transport)
+				if !ok {
+					return next
+				}
+				chosen := c.choose(given)
+				chosen.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+					return new(net.Dialer).DialContext(ctx, network, tunnel.Addr())
+				}
+				if c.wraps {
+					return countingTransport{chosen, &requests}
+				}
+				return chosen
+			})
+			store := newPlace(t, kuberecord.Lease).lock(config).Stores()[0]
+			old := store.Dial(false)
+			newClaim().acquire(t, old)
+			require.Zero(t, direct.Stats().Accepted)
+
+			ctx, cancel := context.WithCancel(t.Context())
+			_ = old.(driver.Watcher).Watch(ctx, func(driver.Observation) {
+				get(t, old)
+				cancel()
+			})
+			if !c.hidden {
+				assert.Equal(t, 1, tunnel.Stats().Accepted, "HTTP/2 carries a watch and a read together")
+			}
+			tunnel.Silence()
+			fresh := store.Dial(true)
+			get(t, fresh)
+			fresh.Close()
+			old.Close()
+			if !c.hidden {
+				eventually(t, "the sockets close", func() bool { return tunnel.Stats().Open == 0 })
+			}
+		})
+	}
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestWrapperMayRedirectRequests(t *testing.T) {
+	t.Parallel()
+	first, second := tcpRelay(t, server.Addr), tcpRelay(t, server.Addr)
+	config, redirect := testenv.Via(full.Config(), first.Addr()), false
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			if r = r.Clone(r.Context()); redirect {
+				r.URL.Host = second.Addr()
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	conn := newPlace(t, kuberecord.Lease).dial(config)
+	get(t, conn)
+	redirect = true
+	get(t, conn)
+	assert.Equal(t, 1, second.Stats().Accepted)
 }
 
 func TestCloseEndsAHandshakeThatWasGivenUp(t *testing.T) {
