@@ -100,7 +100,7 @@ func TestConstructorDoesNotConnect(t *testing.T) {
 func TestLabelsAndOwner(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind kuberecord.Kind) {
 		ours := object{"apiVersion": "apps/v1", "kind": "Deployment", "name": "billing", "uid": "1"}
-		theirs := object{"apiVersion": "v1", "kind": "Pod", "name": "old", "uid": "2", "controller": true}
+		theirs := object{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "old", "uid": "2", "controller": true}
 		options := []lease.Option{
 			lease.WithLabels(map[string]string{"app": "billing"}),
 			configmap.WithOwner(metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "billing", UID: "1", Controller: new(true)}),

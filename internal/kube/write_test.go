@@ -171,7 +171,7 @@ func TestWritesKeepTheRestOfTheObject(t *testing.T) {
 		metadata := object{
 			"labels":          object{"team": "billing"},
 			"finalizers":      []any{"example.com/keep"},
-			"ownerReferences": []any{object{"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "1"}},
+			"ownerReferences": []any{object{"apiVersion": "apps/v1", "kind": "Deployment", "name": "p", "uid": "1"}},
 			"annotations":     object{"note": "<b>\"é\"\n"},
 		}
 		content := object{"data": object{"state": "{}"}, "binaryData": object{"blob": "AP8="}, "metadata": metadata}
