@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -108,13 +109,23 @@ func (c *client) txn(ctx context.Context, request *pb.TxnRequest) (reply *pb.Txn
 	return reply, err
 }
 
-func (c *client) grant(ctx context.Context, seconds int64) (lease int64, err error) {
+func (c *client) grant(ctx context.Context, ttl time.Duration) (granted grant, err error) {
 	err = c.call(ctx, func(ctx context.Context, cc *grpc.ClientConn) error {
-		reply, err := pb.NewLeaseClient(cc).LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: seconds})
-		lease = reply.GetID()
+		reply, err := pb.NewLeaseClient(cc).LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: int64(ttl / time.Second)})
+		granted = grant{reply.GetID(), time.Duration(reply.GetTTL()) * time.Second}
 		return err
 	})
-	return lease, err
+	return granted, err
+}
+
+// grantedTTL is zero for a lease that has ended. Any user may ask.
+func (c *client) grantedTTL(ctx context.Context, lease int64) (ttl time.Duration, err error) {
+	err = c.call(ctx, func(ctx context.Context, cc *grpc.ClientConn) error {
+		reply, err := pb.NewLeaseClient(cc).LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: lease})
+		ttl = time.Duration(reply.GetGrantedTTL()) * time.Second
+		return err
+	})
+	return ttl, err
 }
 
 // keepAlive returns rpctypes.ErrLeaseNotFound if the lease has ended.

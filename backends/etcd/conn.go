@@ -30,7 +30,7 @@ func (c *conn) Get(ctx context.Context) (driver.Observation, error) {
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	return c.shadow.observe(s), nil
+	return c.learnAndObserve(ctx, s), nil
 }
 
 // Acquire leaves the alive key to the first renewal, because waiting for a lease
@@ -46,7 +46,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	if seen := c.shadow.observe(s); len(s.sessions) == 0 {
+	if seen := c.observe(s); len(s.sessions) == 0 {
 		return seen, nil
 	}
 	// After a restore, a session can be older than the basis by its revision.
@@ -58,7 +58,7 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 	c.keepers.prolong(bump)
 	s, err := c.confirm(ctx, basis, bump)
 	if err == nil {
-		if seen := c.shadow.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
+		if seen := c.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
 			c.keepers.keep(bump, s.leaseOf(w.Claim))
 			return seen, nil
 		}
@@ -109,7 +109,7 @@ func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.W
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	return c.shadow.observe(s), nil
+	return c.observe(s), nil
 }
 
 // transact does ops if the conditions hold, and reads what they leave behind.

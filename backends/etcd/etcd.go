@@ -81,11 +81,12 @@ func cleanEndpoints(given []string) ([]string, error) {
 }
 
 type store struct {
-	config clientv3.Config
-	login  login
-	keys   keys
-	dials  atomic.Uint64
-	shadow shadow
+	config  clientv3.Config
+	login   login
+	keys    keys
+	dials   atomic.Uint64
+	shadow  shadow
+	granted lastGrant
 	// alarms counts the renewals, one after another, that met the space alarm.
 	alarms atomic.Int32
 }

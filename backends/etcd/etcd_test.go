@@ -108,10 +108,10 @@ func (w *wire) config() clientv3.Config {
 	config := shared.Config()
 	config.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(
 		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			if method == w.refuse {
-				return rpctypes.ErrGRPCTimeout
+			err := rpctypes.ErrGRPCTimeout
+			if method != w.refuse {
+				err = invoke(ctx, method, request, reply, cc, options...)
 			}
-			err := invoke(ctx, method, request, reply, cc, options...)
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.calls = append(w.calls, method)

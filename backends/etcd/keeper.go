@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// aliveTTL is the least that etcd grants. It adds to the failover time.
+	// aliveTTL is what is asked for, and the least that etcd grants by default.
+	// What it grants adds to the failover time.
 	aliveTTL = 2 * time.Second
 	beat     = aliveTTL / 3
 )
@@ -111,7 +112,8 @@ func (ks *keepers) run(ctx context.Context, k *keeper) {
 			return
 		}
 		// An answer that takes longer than the lease lasts is of no use.
-		attempt, cancel := context.WithTimeout(ctx, aliveTTL)
+		ttl, _ := ks.conn.granted.ttlOf(lease)
+		attempt, cancel := context.WithTimeout(ctx, max(ttl, aliveTTL))
 		if restore {
 			if restored := ks.restore(attempt, latest); restored != 0 {
 				ks.replaceLease(k, lease, restored)
@@ -156,12 +158,13 @@ func (ks *keepers) replaceLease(k *keeper, old, lease int64) {
 // may be out of date by the time it lands.
 func (ks *keepers) restore(ctx context.Context, r entry) int64 {
 	c := ks.conn
-	lease, err := c.client.grant(ctx, int64(aliveTTL/time.Second))
+	granted, err := c.client.grant(ctx, aliveTTL)
 	if err != nil {
 		return 0
 	}
+	c.granted.Store(&granted)
 	s, err := c.transact(ctx, writing, c.keys.heldOnTermsOf(r.Write),
-		c.keys.unlessAlive(r.Claim, c.hold(r), put(c.keys.alive, []byte(r.Holder), lease)))
+		c.keys.unlessAlive(r.Claim, c.hold(r), put(c.keys.alive, []byte(r.Holder), granted.lease)))
 	if err != nil {
 		return 0
 	}

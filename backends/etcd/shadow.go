@@ -2,11 +2,7 @@ package etcd
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"sync"
-
-	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/leasehold/leasehold/election/driver"
 )
@@ -31,9 +27,7 @@ func (h *shadow) observe(s *snapshot) driver.Observation {
 	switch {
 	case len(s.sessions) > 0:
 		h.cast, h.token = true, max(h.token, seen.Token)
-		oldest := slices.MinFunc(slices.Collect(maps.Values(s.sessions)), func(a, b *mvccpb.KeyValue) int {
-			return cmp.Or(cmp.Compare(a.CreateRevision, b.CreateRevision), cmp.Compare(a.Lease, b.Lease))
-		})
+		oldest := s.oldestSession()
 		seen.Alive = true
 		seen.Record = driver.Record{
 			// An Election stores what it proclaims, and a Mutex nothing.

@@ -1,7 +1,10 @@
 package etcd
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -65,6 +68,20 @@ func (s *snapshot) leaseOf(claim driver.Claim) int64 {
 		return 0
 	}
 	return s.alive.GetLease()
+}
+
+// voucher returns the lease that makes the lock Alive, or zero.
+func (s *snapshot) voucher() int64 {
+	if len(s.sessions) > 0 {
+		return s.oldestSession().Lease
+	}
+	return s.alive.GetLease()
+}
+
+func (s *snapshot) oldestSession() *mvccpb.KeyValue {
+	return slices.MinFunc(slices.Collect(maps.Values(s.sessions)), func(a, b *mvccpb.KeyValue) int {
+		return cmp.Or(cmp.Compare(a.CreateRevision, b.CreateRevision), cmp.Compare(a.Lease, b.Lease))
+	})
 }
 
 func (s *snapshot) observation() driver.Observation {

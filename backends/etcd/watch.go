@@ -29,13 +29,13 @@ func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) erro
 		if s, readErr = c.transact(ctx, reading, nil); readErr != nil {
 			return nil
 		}
-		deliver(c.shadow.observe(s))
+		deliver(c.learnAndObserve(ctx, s))
 		for {
 			response, err := receive(stream)
 			if err != nil {
 				return err
 			}
-			s.follow(response.Events, func() { deliver(c.shadow.observe(s)) })
+			s.follow(response.Events, func() { deliver(c.learnAndObserve(ctx, s)) })
 		}
 	})
 	if err == nil || errors.Is(err, rpctypes.ErrCompacted) {
