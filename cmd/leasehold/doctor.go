@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,10 +24,11 @@ func newDoctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor --lock LOCK... [flags]",
 		Short: "Find out why an election doesn't work, and how to fix it",
-		Long: `Doctor checks the connection, the credentials, the namespace, each permission, the
-latency against the timings, and the holders: stale ones, members that disagree, and a
-live holder on the other Kubernetes kind of the same name. It changes nothing. Give it
-the locks and timings that the candidates run with.
+		Long: `Doctor says who leads, or why nobody does. It checks the connection, the credentials,
+the namespace, each permission, admission, the latency against the timings, and the
+holders: stale ones, members that disagree, and a live holder on the other Kubernetes
+kind of the same name. It changes nothing. Give it the locks and timings that the
+candidates of one election run with.
 
 The exit status is 1 if the election can't work or can give two leaders, 2 for bad
 input, and otherwise 0.`,
@@ -35,7 +37,7 @@ input, and otherwise 0.`,
   leasehold doctor --lock etcd/billing --endpoints https://etcd-0:2379 --cacert ca.pem --user billing`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.bind(cmd, time.Minute)
+	f.bind(cmd, 90*time.Second) // It outlasts the 60 s session of etcd's concurrency package.
 	f.config.BindFlags(cmd.Flags())
 	return cmd
 }
@@ -52,14 +54,15 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	report := doctor.Examine(cmd.Context(), members, doctor.Options{
 		Timings: timingsOf(config), Timeout: f.timeout, Observe: f.observe,
 		Observing: func() {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Watching until each holder renews or its duration has passed, for %s at most.\n", f.observe)
+			fmt.Fprintf(cmd.ErrOrStderr(), "Watching until it is clear who leads, for %s at most.\n", f.observe)
 		},
 	})
 	if f.output == "json" {
 		err = writeJSON(cmd.OutOrStdout(), struct {
+			Summary         string           `json:"summary"`
 			Findings        []doctor.Finding `json:"findings"`
 			ObservedSeconds float64          `json:"observedSeconds"`
-		}{report.Findings, report.Observed.Round(time.Millisecond).Seconds()})
+		}{report.Summary, report.Findings, report.Observed.Round(time.Millisecond).Seconds()})
 	} else {
 		_, err = io.WriteString(cmd.OutOrStdout(), formatReport(report))
 	}
@@ -71,6 +74,11 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 
 func formatReport(report doctor.Report) string {
 	var text, manifests strings.Builder
+	fmt.Fprintln(&text, report.Summary)
+	if i := slices.IndexFunc(report.Findings, func(f doctor.Finding) bool { return f.Level == doctor.Fault }); i >= 0 && report.Findings[i].Text+"." != report.Summary {
+		fmt.Fprintf(&text, "First fault: %s\n", report.Findings[i].Text)
+	}
+	fmt.Fprintln(&text)
 	lock := ""
 	for _, finding := range report.Findings {
 		if finding.Lock != lock {

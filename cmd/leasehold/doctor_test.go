@@ -33,7 +33,7 @@ func (s *shell) doctor(status int, flags string) string {
 func TestDoctorPassesTheExampleRoleAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	assert.Contains(t, s.admin().doctor(0, billing+"--as "+s.account), "Faults: 0. Advice: 0.")
+	assert.Contains(t, s.admin().doctor(0, billing+"--as "+s.account), "Faults: 0. Advice: 1.", "only that nobody holds it")
 	report := s.doctor(0, billing)
 	assert.Contains(t, report, "accepted as "+s.account)
 	assert.Regexp(t, "ok +namespace", report)
@@ -55,7 +55,9 @@ func TestDoctorNamesEachMissingVerbWithARoleThatCuresIt(t *testing.T) {
 			user := s.user(testenv.Rules{"leases": slices.DeleteFunc(slices.Clone(testenv.AllVerbs), func(v string) bool { return v == verb })})
 			report := s.admin().doctor(status, billing+"--as "+user.Name)
 			assert.Contains(t, report, "may not "+verb+" leases in namespace "+s.namespace)
-			assert.Equal(t, 1, strings.Count(report, "may not "))
+			assert.Equal(t, 1, strings.Count(report, "permissions  may not "))
+			assert.NotRegexp(t, "FAULT +admission", report)
+			assert.Equal(t, verb == "watch", strings.Contains(report, "the first leader of a new lock waits 10m0s"))
 
 			_, manifest, _ := strings.Cut(report, "\n---\n")
 			s.apply(manifest)
@@ -127,11 +129,11 @@ func TestDoctorOnTheOtherKindOfTheSameName(t *testing.T) {
 			t.Parallel()
 			s := newShop(t).admin()
 			s.lead("a", locks[0])
-			assert.Regexp(t, "FAULT +other kind +a is renewing .*\n.*--lock configmap/.* --lock lease/", s.doctor(1, locks[1]))
-			assert.Regexp(t, "advice +agreement +a is renewing", s.doctor(0, oldBilling+billing))
+			assert.Regexp(t, "FAULT +other kind +a holds .*\n.*--lock configmap/.* --lock lease/", s.doctor(1, locks[1]))
+			assert.Regexp(t, "advice +agreement +a holds", s.doctor(0, oldBilling+billing))
 			s.lead("b", locks[1])
-			assert.Regexp(t, "FAULT +other kind +there are two leaders", s.doctor(1, locks[1]))
-			assert.Regexp(t, "FAULT +agreement +there are two leaders", s.doctor(1, oldBilling+billing))
+			assert.Regexp(t, "FAULT +other kind .*there are two leaders", s.doctor(1, locks[1]))
+			assert.Regexp(t, "FAULT +agreement .*there are two leaders", s.doctor(1, oldBilling+billing))
 		})
 	}
 	t.Run("holder of both", func(t *testing.T) {
@@ -159,4 +161,63 @@ func TestDoctorOnTheOtherKindOfTheSameName(t *testing.T) {
 		p.exits(1)
 		assert.Regexp(t, "FAULT +other kind", p.String())
 	})
+}
+
+func TestDoctorSaysFirstWhoLeadsOrWhyNobodyDoes(t *testing.T) {
+	t.Parallel()
+	s := newShop(t).admin()
+	leader := s.lead("a", billing)
+	assert.Regexp(t, `^a leads\.\n`, s.doctor(0, billing))
+	assert.Regexp(t, `^Nobody leads: lease/\S+/biling has no record.*\n(?s:.*)advice +holder .*\n.*check the name`, s.doctor(0, "--lock lease/biling"))
+	assert.Regexp(t, `^a holds only a part: configmap/\S+ has no record`, s.doctor(0, oldBilling+billing))
+
+	leader.Stop(patience)
+	assert.Regexp(t, `^Nobody leads: lease/\S+ was released, and nobody took it`, s.doctor(0, billing+"--observe 100ms"))
+	assert.Regexp(t, `^\{"summary":"Nobody leads: `, s.run(0, patientDoctor+billing+"--observe 0 -o json").stdout.String())
+}
+
+func TestDoctorSaysFirstThatAHolderIsQuiet(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.plantLease("dead", 1)
+	assert.Regexp(t, `^Nobody leads: lease/\S+ has a stale holder, dead`, s.doctor(0, billing))
+	s.plantConfigMap("quiet", 600, time.Now())
+	assert.Regexp(t, `^Nobody was seen to lead: configmap/\S+ is held by quiet`, s.admin().doctor(0, oldBilling+"--observe 0"))
+}
+
+func TestDoctorWaitsForTheSuccessorOfARelease(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.lead("a", billing).Stop(patience)
+	p := s.start(patientDoctor + billing + "--leader-election-retry-period 1m")
+	p.says("Watching")
+	s.lead("b", billing)
+	p.exits(0)
+	assert.Regexp(t, `^b leads\.`, p.stdout.String())
+}
+
+func TestTwoHoldersAreShownWithWhatWasAssumed(t *testing.T) {
+	t.Parallel()
+	s := newShop(t).admin()
+	s.lead("a", billing)
+	s.lead("b", "--lock lease/shipping")
+	const both = billing + "--lock lease/shipping"
+	const seen = `a holds lease/\S+/billing and b holds lease/\S+/shipping; if these locks are one election, there are two leaders`
+	assert.Regexp(t, "^"+seen+"(?s:.*)FAULT +agreement +"+seen+"\n.*if they are unrelated", s.doctor(1, both))
+	assert.Regexp(t, "\nWarning: "+seen, s.run(0, "status"+unhurried+both).stdout.String())
+	assert.Regexp(t, `"warning":"`+seen, s.run(0, "status -o json"+unhurried+both).stdout.String())
+	assert.Contains(t, s.run(0, "status --timeout 1m --observe 0"+both).stdout.String(), "there may be two leaders")
+	s.start("status --watch" + unhurried + both).says("Warning: " + seen)
+}
+
+func TestLeaderForLifeIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.do(http.MethodPost, "configmaps", "", object{"metadata": object{"name": "billing", "ownerReferences": []object{
+		{"apiVersion": "v1", "kind": "Pod", "name": "operator-0", "uid": "5f3a9c1e"},
+	}}}, nil)
+	admin := s.admin()
+	assert.Regexp(t, `held +pod/operator-0 +- +- +- +for life\n`, admin.run(0, "status"+unhurried+oldBilling).String())
+	assert.Regexp(t, `^pod/operator-0 leads\.(?s:.*)advice +holder +pod/operator-0 holds it for life`, admin.doctor(0, oldBilling))
+	assert.Regexp(t, `FAULT +other kind +pod/operator-0 holds configmap/`, admin.doctor(1, billing))
 }

@@ -57,8 +57,8 @@ func TestEtcdWithTLSAndAuth(t *testing.T) {
 		assert.Regexp(t, finding, said[len(said)-1])
 	}
 
-	doctor(0, flags+" --user holder:"+secret, "Faults: 0. Advice: 0.")
-	doctor(0, where+" --cert "+holder.CertFile+" --key "+holder.KeyFile, "Faults: 0. Advice: 0.")
+	doctor(0, flags+" --user holder:"+secret, "ok +permissions(?s:.*)Faults: 0. Advice: 1.")
+	doctor(0, where+" --cert "+holder.CertFile+" --key "+holder.KeyFile, "ok +permissions(?s:.*)Faults: 0. Advice: 1.")
 	doctor(1, flags+" --user reader --password "+secret, "FAULT +permissions .*\n.*grant-permission")
 	doctor(1, flags+" --user stranger:"+secret, "FAULT +permissions")
 	doctor(1, flags+" --user holder:wrong-"+secret, "FAULT +credentials")
@@ -107,4 +107,25 @@ func TestEtcdEndpoints(t *testing.T) {
 	down.Refuse()
 	assert.Regexp(t, "advice +connection +"+down.Addr(), s.doctor(0, oneDown))
 	assert.Regexp(t, "FAULT +connection .*different clusters", s.doctor(1, oneDown+","+addresses[1]))
+}
+
+func TestStatusSeesThroughALongLeastTTL(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	etcd, err := testenv.StartEtcd(testenv.EtcdOptions{Flags: []string{"--election-timeout=3000"}})
+	require.NoError(t, err)
+	defer etcd.Close()
+	lock := " --lock etcd/billing --endpoints " + etcd.Members[0].Addr
+	leader := s.lead("a", lock)
+	client, err := clientv3.New(etcd.Config())
+	require.NoError(t, err)
+	defer client.Close()
+	require.Eventually(t, func() bool {
+		alive, err := client.Get(t.Context(), "billing.alive")
+		return err == nil && alive.Count == 1
+	}, patience, tick)
+
+	assert.Regexp(t, "held +a .* yes\n", s.run(0, "status --timeout 1m"+lock).String())
+	leader.Kill()
+	assert.Regexp(t, "held +a .* not seen\n", s.run(0, "status --timeout 1m"+lock).String())
 }

@@ -19,7 +19,7 @@ import (
 
 type statusFlags struct {
 	readFlags
-	watch bool
+	watch, observeGiven bool
 }
 
 func newStatus() *cobra.Command {
@@ -28,13 +28,15 @@ func newStatus() *cobra.Command {
 		Use:   "status --lock LOCK... [flags]",
 		Short: "Show who holds a lock, and whether it renews",
 		Long: `Status shows each lock's holder, token, age and transitions, for client-go's records
-too. It watches until the holder renews, or --observe has passed. It only reads.
+too. It watches until the holder renews, or --observe has passed, and warns if the
+locks have different holders. It only reads.
 
 The exit status is 0, or 1 if a store can't be read, and 2 for bad input.`,
 		Example: `  leasehold status --lock lease/kube-system/kube-scheduler
   leasehold status -n shop --lock configmap/billing --lock lease/billing --watch
   leasehold status --lock etcd/billing --endpoints https://etcd-0:2379 -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			f.observeGiven = cmd.Flags().Changed("observe")
 			return f.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
@@ -64,7 +66,7 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	if f.watch && reachable {
 		return f.follow(ctx, readers, out)
 	}
-	observed := survey.Observe(ctx, readers, f.observe)
+	observed := survey.Observe(ctx, readers, f.limit(readers))
 	table := newStatusTable(survey.Sights(readers), observed)
 	if f.output == "json" {
 		err = writeJSON(out, table)
@@ -80,6 +82,18 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 		return exit(exitFault)
 	}
 	return err
+}
+
+// limit stretches the default to the least TTL of an etcd where that is longer, or no
+// holder there would ever be seen to renew. Another library's TTL may be of any length.
+func (f *statusFlags) limit(readers []*survey.Reader) time.Duration {
+	limit := f.observe
+	for _, reader := range readers {
+		if reader.Native && !f.observeGiven {
+			limit = max(limit, reader.AliveLag)
+		}
+	}
+	return limit
 }
 
 func (f *statusFlags) follow(ctx context.Context, readers []*survey.Reader, out io.Writer) (err error) {

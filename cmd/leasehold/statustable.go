@@ -20,6 +20,7 @@ type statusTable struct {
 	Time            time.Time   `json:"time"`
 	ObservedSeconds float64     `json:"observedSeconds"`
 	Members         []statusRow `json:"members"`
+	Warning         string      `json:"warning,omitempty"`
 }
 
 type statusRow struct {
@@ -38,8 +39,15 @@ type statusRow struct {
 
 const unknownState = "unknown"
 
+// A time of acquiring that is further ahead or back than these gives no age.
+const (
+	maxSkew = time.Hour
+	maxAge  = 100 * 365 * 24 * time.Hour
+)
+
 func newStatusTable(sights []survey.Sight, observed time.Duration) statusTable {
 	table := statusTable{Time: time.Now(), ObservedSeconds: observed.Round(time.Millisecond).Seconds()}
+	table.Warning = survey.Split(table.Time, sights...)
 	for _, s := range sights {
 		row := statusRow{Lock: s.Lock, State: s.State.String(), Transitions: s.Transitions, Pulse: s.Pulse(table.Time)}
 		row.Renewing = row.Pulse == survey.Renewing
@@ -67,7 +75,7 @@ func sameNews(a, b statusRow) bool {
 	return a == b
 }
 
-var pulseTexts = map[survey.Pulse]string{survey.Renewing: "yes", survey.Unseen: "not seen", survey.Stale: "no, stale", survey.NoHolder: "-"}
+var pulseTexts = map[survey.Pulse]string{survey.Renewing: "yes", survey.ForLife: "for life", survey.Unseen: "not seen", survey.Stale: "no, stale", survey.NoHolder: "-"}
 
 func (t statusTable) write(out io.Writer, footer string) error {
 	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
@@ -77,15 +85,18 @@ func (t statusTable) write(out io.Writer, footer string) error {
 		if row.Token != 0 {
 			token = strconv.FormatUint(row.Token, 10)
 		}
-		if !row.Acquired.IsZero() {
-			age = humanize.HumanDuration(max(t.Time.Sub(row.Acquired), 0))
+		if since := t.Time.Sub(row.Acquired); -maxSkew < since && since < maxAge {
+			age = humanize.HumanDuration(max(since, 0))
 		}
-		if row.State != unknownState && row.State != driver.Absent.String() {
+		if row.State != unknownState && row.State != driver.Absent.String() && row.Pulse != survey.ForLife {
 			transitions = strconv.FormatInt(row.Transitions, 10)
 		}
 		fmt.Fprintln(columns, strings.Join([]string{
 			printable.Text(row.Lock), row.State, cmp.Or(printable.Text(row.Holder), "-"), token, age, transitions, pulseTexts[row.Pulse],
 		}, "\t"))
+	}
+	if t.Warning != "" {
+		fmt.Fprintf(columns, "Warning: %s.\n", t.Warning)
 	}
 	fmt.Fprintln(columns, footer)
 	return columns.Flush()

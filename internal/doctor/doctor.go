@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/internal/printable"
 	"github.com/leasehold/leasehold/internal/survey"
@@ -51,6 +52,8 @@ type Options struct {
 
 // Report is the findings, member by member.
 type Report struct {
+	// Summary says who leads, or why nobody does.
+	Summary  string
 	Findings []Finding
 	// Observed is the time spent watching for renewals.
 	Observed time.Duration
@@ -100,12 +103,11 @@ func Examine(ctx context.Context, members []connect.Member, options Options) Rep
 			}
 		}
 	}
-	if options.Observe > 0 && survey.Undecided(survey.Sights(readers)) {
-		options.Observing()
-	}
-	report := Report{Observed: survey.Observe(ctx, readers, options.Observe)}
+	report := Report{Observed: options.observe(ctx, readers, members)}
 	now := time.Now()
+	var sights []survey.Sight
 	for i, e := range exams {
+		sights = append(sights, e.reader.Sight)
 		if slices.Contains(readers, e.reader) {
 			e.checkHolder(now)
 			e.checkAgreement(exams[:i], now)
@@ -116,8 +118,27 @@ func Examine(ctx context.Context, members []connect.Member, options Options) Rep
 	for _, reader := range readers {
 		reader.Close()
 	}
+	report.Summary = summarize(sights, now)
 	return report
 }
+
+// observe gives a released member the time of a handover to find a successor, and
+// then each holder the time to renew.
+func (o Options) observe(ctx context.Context, readers []*survey.Reader, members []connect.Member) time.Duration {
+	released := func(sights []survey.Sight) bool {
+		return slices.ContainsFunc(sights, func(s survey.Sight) bool {
+			return s.State == driver.Released && slices.ContainsFunc(members, func(m connect.Member) bool { return m.Name() == s.Lock })
+		})
+	}
+	if sights := survey.Sights(readers); o.Observe > 0 && (released(sights) || survey.Undecided(sights)) {
+		o.Observing()
+	}
+	took := survey.ObserveWhile(ctx, readers, min(o.slowestHandover(), o.Observe), released)
+	return took + survey.Observe(ctx, readers, max(o.Observe-took, 0))
+}
+
+// slowestHandover is that to a standby which polls.
+func (o Options) slowestHandover() time.Duration { return 2 * o.Timings.RetryPeriod }
 
 func (e *exam) pass(check, format string, args ...any) {
 	e.find(OK, check, fmt.Sprintf(format, args...), "")

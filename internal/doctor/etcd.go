@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -87,8 +86,7 @@ func (e *exam) checkEndpoint(p endpoint, othersWork bool) {
 // tryWrite releases a claim that nobody has. etcd checks the permissions and its
 // space alarm before it finds that the condition fails, and then writes nothing.
 func (e *exam) tryWrite(ctx context.Context) (driver.Observation, error) {
-	claim := driver.Claim{Holder: fmt.Sprintf("doctor_%016x%016x", rand.Uint64(), rand.Uint64())}
-	return e.reader.Release(ctx, driver.Observation{}, driver.Write{Claim: claim, Seq: 1})
+	return e.reader.Release(ctx, driver.Observation{}, driver.Write{Claim: trialClaim(), Seq: 1})
 }
 
 func (e *exam) tryWatch(ctx context.Context) (seen bool, err error) {

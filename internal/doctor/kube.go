@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -37,8 +36,12 @@ func (e *exam) examineKube(ctx context.Context, members []connect.Member) {
 	var user string
 	var latency time.Duration
 	var namespace Finding
+	var write trial
 	checks.Go(func() { user = e.whoAmI(ctx) })
-	checks.Go(func() { namespace = e.findNamespace(ctx) })
+	checks.Go(func() {
+		write = e.tryAcquire(ctx)
+		namespace = e.findNamespace(ctx, write)
+	})
 	checks.Go(func() { latency = e.measure(ctx) })
 	checks.Go(func() { e.namesake = e.dialNamesake(ctx, members) })
 	denied, err := e.deniedVerbs(ctx)
@@ -50,6 +53,10 @@ func (e *exam) examineKube(ctx context.Context, members []connect.Member) {
 	e.find(namespace.Level, "namespace", namespace.Text, namespace.Fix)
 	e.checkVerbs(user, denied, err)
 	e.checkLatency(latency, !slices.Contains(denied, "patch"))
+	// Otherwise the write fails for a reason that has been given.
+	if namespace.Level != Fault && e.reader.Err == nil && !slices.Contains(denied, write.verb) {
+		e.checkAdmission(write, latency)
+	}
 }
 
 // checkConnection reports whether the server can be asked anything else.
@@ -80,13 +87,17 @@ func ask[Reply any](ctx context.Context, e *exam, cluster *connect.Cluster, requ
 			return reply, err
 		}
 	}
-	session := cluster.Session()
-	defer session.Close()
-	data, err := survey.Within(ctx, e.Timeout, func(ctx context.Context) ([]byte, error) { return session.Do(ctx, request) })
+	data, err := send(ctx, cluster, request, e.Timeout)
 	if err == nil {
 		err = json.Unmarshal(data, &reply)
 	}
 	return reply, err
+}
+
+func send(ctx context.Context, cluster *connect.Cluster, request kube.Request, timeout time.Duration) ([]byte, error) {
+	session := cluster.Session()
+	defer session.Close()
+	return survey.Within(ctx, timeout, func(ctx context.Context) ([]byte, error) { return session.Do(ctx, request) })
 }
 
 // whoAmI is empty where the server is too old to say.
@@ -101,7 +112,7 @@ func (e *exam) whoAmI(ctx context.Context) string {
 	return reply.Status.UserInfo.Username
 }
 
-func (e *exam) findNamespace(ctx context.Context) Finding {
+func (e *exam) findNamespace(ctx context.Context, write trial) Finding {
 	name := e.Spec.Namespace
 	exists := Finding{Level: OK, Text: name + " exists"}
 	hasObject := e.reader.Err == nil && e.reader.Origin != ""
@@ -110,9 +121,8 @@ func (e *exam) findNamespace(ctx context.Context) Finding {
 	reply, err := ask[namespace](ctx, e, e.Cluster.Own(), kube.Request{Path: "/api/v1/namespaces/" + name}, nil)
 	if status, refused := errors.AsType[*kube.StatusError](err); refused && status.Code == http.StatusForbidden && !hasObject {
 		// Few accounts may read namespaces, and of the rest only a create tells a
-		// missing one from a missing lock. A dry run stores nothing.
-		request := kube.Request{Path: kube.CollectionPath(e.kind(), name), Query: url.Values{"dryRun": {"All"}}}
-		_, err = ask[struct{}](ctx, e, e.Cluster, request, map[string]map[string]string{"metadata": {"name": e.Spec.Name}})
+		// missing one from a missing lock.
+		err = write.err
 	}
 
 	switch status, refused := errors.AsType[*kube.StatusError](err); {

@@ -81,7 +81,7 @@ func (e *exam) costOfLacking(verb string) (Level, string) {
 }
 
 func (e *exam) costOfPolling() string {
-	return fmt.Sprintf("a handover takes up to %s", 2*e.Timings.RetryPeriod)
+	return fmt.Sprintf("a handover takes up to %s, and the first leader of a new lock waits %s", e.slowestHandover(), e.Timings.LeaseDuration)
 }
 
 func namedVerbs() []string {

@@ -74,19 +74,27 @@ func Undecided(sights []Sight) bool {
 // Observe follows the readers until each holder is seen to renew or to be stale, or
 // limit has passed, and returns how long that took.
 func Observe(ctx context.Context, readers []*Reader, limit time.Duration) time.Duration {
-	if limit == 0 || !Undecided(Sights(readers)) {
+	return ObserveWhile(ctx, readers, limit, Undecided)
+}
+
+// ObserveWhile is like [Observe], for as long as pending holds.
+func ObserveWhile(ctx context.Context, readers []*Reader, limit time.Duration, pending func([]Sight) bool) time.Duration {
+	if limit == 0 || !pending(Sights(readers)) {
 		return 0
 	}
 	began := time.Now()
-	limited, cancel := context.WithTimeout(ctx, limit)
+	// Not a deadline, for which a rate limiter or a server would fail a request
+	// before the context ends, as if the store were at fault.
+	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
-	Follow(limited, readers, Undecided)
+	defer time.AfterFunc(limit, cancel).Stop()
+	Follow(limited, readers, pending)
 	took := time.Since(began)
 
 	// A watch may lag or be cut off, so only a read shows that nothing has changed.
 	var reads sync.WaitGroup
 	for _, reader := range readers {
-		if pulse := reader.Pulse(time.Now()); pulse == Unseen || pulse == Stale {
+		if reader.Err == nil && !reader.Pulse(time.Now()).Live() {
 			reads.Go(func() { reader.read(ctx) })
 		}
 	}

@@ -83,11 +83,21 @@ func IsDenied(err error) bool {
 }
 
 func (r *Reader) read(ctx context.Context) {
+	began := time.Now()
 	seen, err := Within(ctx, r.timeout, r.Get)
 	// A read that was called off says nothing about the store.
 	if ctx.Err() == nil || r.changed.IsZero() {
 		r.update(seen, err, time.Now())
+		// Only a read can end the trial, as a watch may lag.
+		r.renewed = r.renewed || r.onTrial() && !began.Before(r.trialEnd())
 	}
+}
+
+func (r *Reader) untilRead() time.Duration {
+	if r.onTrial() {
+		return min(heartbeatPeriod, time.Until(r.trialEnd()))
+	}
+	return heartbeatPeriod
 }
 
 // follow keeps the sight current, and calls changed after each update, until ctx ends.
@@ -136,7 +146,7 @@ func (r *Reader) watch(ctx context.Context, watcher driver.Watcher, changed func
 			}
 		})
 	})
-	for r.Err == nil {
+	for r.Err == nil && ctx.Err() == nil {
 		select {
 		case err := <-ended:
 			return err
@@ -145,7 +155,7 @@ func (r *Reader) watch(ctx context.Context, watcher driver.Watcher, changed func
 				r.update(seen, nil, time.Now())
 			}
 		// A store that has gone silent must not pass for a holder that has.
-		case <-time.After(heartbeatPeriod):
+		case <-time.After(r.untilRead()):
 			r.read(ctx)
 		}
 		changed()

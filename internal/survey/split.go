@@ -1,0 +1,33 @@
+package survey
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/leasehold/leasehold/internal/printable"
+)
+
+// Split describes two of the locks that have different holders, neither of them
+// stale, and is empty if there are none. Only the user knows whether the locks
+// belong together, so the text says that it assumes so.
+func Split(now time.Time, sights ...Sight) (text string) {
+	for i, a := range sights {
+		for _, b := range sights[i+1:] {
+			first, second := a.Pulse(now), b.Pulse(now)
+			if a.Holder == b.Holder || first == NoHolder || first == Stale || second == NoHolder || second == Stale {
+				continue
+			}
+			seen := fmt.Sprintf("%s and %s; if these locks are one election,", a.Holding(), b.Holding())
+			if first.Live() && second.Live() {
+				return seen + " there are two leaders"
+			}
+			text = seen + " there may be two leaders, though not both were seen to renew"
+		}
+	}
+	return text
+}
+
+// Holding says who holds the lock, fit for a terminal.
+func (s *Sight) Holding() string {
+	return printable.Text(s.Identity()) + " holds " + printable.Text(s.Lock)
+}
