@@ -149,20 +149,43 @@ func TestSpaceAlarm(t *testing.T) {
 	assert.Same(t, b, race.term(2).of)
 }
 
+func TestSpaceAlarmIsLoggedOnceAndNeverAsOver(t *testing.T) {
+	s := ownSite(t, testenv.EtcdOptions{})
+	race := s.race(roomy)
+	a := race.enter("a", s.cluster.Config())
+	first := race.term(1)
+	// The alarm allows no new lease, so this one must outlast a stall of the machine.
+	s.until("the alive key is there", func() bool { return s.aliveLease() != 0 })
+	s.do(clientv3.OpPut(s.name+".alive", s.get(s.dial()).Holder, clientv3.WithLease(s.longLease())))
+
+	s.setSpaceAlarm(pb.AlarmRequest_ACTIVATE)
+	race.keeps(first, 4*roomy.RetryPeriod)
+	s.until("the leader says why", a.logged("etcd is out of space"))
+	assert.Equal(t, 1, strings.Count(a.log.String(), "etcd is out of space"))
+	assert.NotContains(t, a.log.String(), "succeed again")
+}
+
 func TestFullEtcdConfirmsRenewalsOnlyWhileAlive(t *testing.T) {
 	s := ownSite(t, testenv.EtcdOptions{})
 	c := s.acquired(s.dial())
 	s.do(clientv3.OpPut(s.name+".alive", c.last.Holder, clientv3.WithLease(s.longLease())))
 	s.setSpaceAlarm(pb.AlarmRequest_ACTIVATE)
 
-	for range 2 {
-		err := c.renew()
-		require.ErrorIs(t, err, rpctypes.ErrNoSpace, "a put is refused even in the branch not taken")
-		assert.NotErrorAs(t, err, new(*driver.DeniedError))
+	for range 3 {
+		require.NoError(t, c.renew())
+		require.ErrorIs(t, c.seen.Warning, rpctypes.ErrNoSpace, "a put is refused even in the branch not taken")
 	}
-	require.NoError(t, c.renew())
-	require.NoError(t, c.renew())
+	c.last.Duration *= 2
+	require.ErrorIs(t, c.renew(), rpctypes.ErrNoSpace, "a longer duration must be stored")
+	c.last.Duration /= 2
 
+	s.setSpaceAlarm(pb.AlarmRequest_DEACTIVATE)
+	require.NoError(t, c.renew())
+	require.NoError(t, c.seen.Warning)
+
+	s.setSpaceAlarm(pb.AlarmRequest_ACTIVATE)
 	s.do(clientv3.OpDelete(s.name + ".alive"))
-	require.ErrorIs(t, c.renew(), rpctypes.ErrNoSpace)
+	err := c.renew()
+	require.ErrorIs(t, err, rpctypes.ErrNoSpace)
+	assert.NotErrorAs(t, err, new(*driver.DeniedError))
 }

@@ -57,9 +57,16 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 	bump := entryFor(basis, w)
 	c.keepers.prolong(bump)
 	s, err := c.confirm(ctx, basis, bump)
+	var warning error
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		if read := c.confirmByReading(ctx, bump); read != nil {
+			s, err, warning = read, nil, err
+		}
+	}
 	if err == nil {
 		if seen := c.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
 			c.keepers.keep(bump, s.leaseOf(w.Claim))
+			seen.Warning = warning
 			return seen, nil
 		}
 		// A session or an edit has ended the claim in a way that no comparison
@@ -72,33 +79,24 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 	return driver.Observation{}, err
 }
 
-// alarmReports is how many renewals in a row fail before the space alarm is
-// worked around, so that it gets logged. The first may be overtaken by a success
-// from before the alarm, and is then ignored as a straggler.
-const alarmReports = 2
-
 // confirm bumps the record, unless the alive key vouches for the claim and the
 // duration stays as it is.
 func (c *conn) confirm(ctx context.Context, basis driver.Observation, bump entry) (*snapshot, error) {
-	held, reported := c.keys.heldBy(bump.Claim), c.alarms.Load()
 	write := c.hold(bump)
 	if basis.Duration == bump.Duration {
 		write = c.keys.unlessAlive(bump.Claim, write)
 	}
-	s, err := c.transact(ctx, writing, held, write)
-	switch {
-	case err == nil:
-		c.alarms.Store(0)
-	case !errors.Is(err, rpctypes.ErrNoSpace):
-	case reported < alarmReports:
-		c.alarms.CompareAndSwap(reported, reported+1)
-	default:
-		// A full etcd refuses even a put that it would skip, but it still reads.
-		if read, readErr := c.transact(ctx, reading, held); readErr == nil && read.leaseOf(bump.Claim) != 0 && read.observation().Duration >= bump.Duration {
-			return read, nil
-		}
+	return c.transact(ctx, writing, c.keys.heldBy(bump.Claim), write)
+}
+
+// confirmByReading is for a full etcd, which refuses even a put that it would skip.
+// It returns nil unless the keys as they are keep others waiting long enough.
+func (c *conn) confirmByReading(ctx context.Context, bump entry) *snapshot {
+	s, err := c.transact(ctx, reading, c.keys.heldBy(bump.Claim))
+	if err != nil || s.leaseOf(bump.Claim) == 0 || s.observation().Duration < bump.Duration {
+		return nil
 	}
-	return s, err
+	return s
 }
 
 func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {

@@ -87,8 +87,6 @@ type store struct {
 	dials   atomic.Uint64
 	shadow  shadow
 	granted lastGrant
-	// alarms counts the renewals, one after another, that met the space alarm.
-	alarms atomic.Int32
 }
 
 func (s *store) Name() string { return "etcd/" + s.keys.name }
