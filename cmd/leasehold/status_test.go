@@ -141,3 +141,20 @@ func TestUnreachableStore(t *testing.T) {
 		}
 	}
 }
+
+func TestOddRecordGetsAShortValidAnswer(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	huge := strings.Repeat("x", 1<<20)
+	s.plantLease(huge, 600)
+	record := `{"holderIdentity":"a","leaseDurationSeconds":600,"acquireTime":"9999-12-31T23:59:59-23:00","renewTime":"0000-01-01T00:00:00+23:00"}`
+	s.do(http.MethodPost, "configmaps", "", object{"metadata": object{"name": "billing", "annotations": object{"control-plane.alpha.kubernetes.io/leader": record}}}, nil)
+	for _, command := range []string{"status", "status -o json", patientDoctor, patientDoctor + "-o json"} {
+		answer := s.admin().run(0, command+" --timeout 1m --observe 0"+oldBilling+billing).stdout.String()
+		assert.Less(t, len(answer), 10_000, command)
+		assert.Equal(t, strings.HasSuffix(command, "json"), json.Valid([]byte(answer)), command)
+	}
+
+	s.do(http.MethodPatch, "leases", "billing", object{"spec": object{"holderIdentity": "a", "acquireTime": "9999-01-01T00:00:00.000000Z"}}, nil)
+	assert.Regexp(t, `held +a +- +- +7`, s.run(0, "status --timeout 1m --observe 0"+billing).String(), "a time far ahead gives no age")
+}

@@ -52,17 +52,15 @@ func newStatusTable(sights []survey.Sight, observed time.Duration) statusTable {
 		row := statusRow{Lock: s.Lock, State: s.State.String(), Transitions: s.Transitions, Pulse: s.Pulse(table.Time)}
 		row.Renewing = row.Pulse == survey.Renewing
 		if s.State == driver.Held {
-			row.Holder, row.Claim, row.DurationSeconds = s.Identity(), s.ClaimID(), s.Duration.Seconds()
-			if year := s.Acquired.UTC().Year(); 0 < year && year <= 9999 { // JSON has no others.
-				row.Acquired = s.Acquired.UTC()
-			}
+			row.Holder, row.Claim, row.DurationSeconds = printable.Short(s.Identity()), printable.Short(s.ClaimID()), s.Duration.Seconds()
+			row.Acquired = printable.Time(s.Acquired)
 		}
 		// Beside another library's holder, the stored token is an earlier term's.
 		if s.State != driver.Held || s.Native {
 			row.Token = s.Token
 		}
 		if s.Err != nil {
-			row.State, row.Error = unknownState, s.Err.Error()
+			row.State, row.Error = unknownState, printable.Short(s.Err.Error())
 		}
 		table.Members = append(table.Members, row)
 	}
