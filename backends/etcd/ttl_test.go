@@ -49,3 +49,18 @@ func TestTTLIsAskedForOnce(t *testing.T) {
 		assert.Equal(t, []string{txn, timeToLive, txn, txn}, w.take())
 	}
 }
+
+func TestRestartUnderALongLeastTTLIsNoTwin(t *testing.T) {
+	s := ownSite(t, testenv.EtcdOptions{Flags: []string{"--election-timeout=5000"}})
+	conn := s.lock(s.cluster.Config()).Stores()[0].Dial(false)
+	dead := s.claim(conn)
+	dead.last.Duration = brisk.LeaseDuration
+	require.NoError(t, dead.acquire(s.get(conn)))
+	dead.settle()
+	conn.Close()
+
+	race := s.race(brisk)
+	restarted := race.enter(dead.seen.Identity(), s.cluster.Config())
+	race.term(1)
+	assert.NotContains(t, restarted.log.String(), "the same identity")
+}
