@@ -37,7 +37,7 @@ func TestProxyIsChosenAsInClientGo(t *testing.T) {
 		require.NoError(t, err)
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, config.Host, nil)
 		require.NoError(t, err)
-		_, err = theirs.Do(request)
+		_, err = theirs.Do(request) //nolint:bodyclose // The dial fails.
 		require.ErrorContains(t, err, "would dial "+want, "client-go, to %s", host)
 
 		lock, err := lease.New(config, "shop", "billing")
