@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/leasehold/leasehold/internal/kube"
 	"github.com/leasehold/leasehold/internal/kuberecord"
 	"github.com/leasehold/leasehold/internal/relay"
 	"github.com/leasehold/leasehold/internal/testenv"
@@ -78,6 +79,7 @@ func TestCallEndsWhileAnExecPluginHangs(t *testing.T) {
 	defer cancel()
 	_, err := newPlace(t, kuberecord.Lease).dial(config).Get(ctx)
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.ErrorIs(t, err, kube.ErrPluginHangs)
 	assert.ErrorContains(t, err, `credential plugin "sh"`)
 }
 

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -15,6 +16,9 @@ import (
 // that the plugin is holding up. An elector sets none, and hears nothing more of
 // a request that it gave up on, so it must be told sooner.
 const queuePatience = time.Second
+
+// ErrPluginHangs is in the error of a request that never got its credentials.
+var ErrPluginHangs = errors.New("has not returned, so the server wasn't asked")
 
 // plugin is a source of credentials that may hang. It knows no context, and
 // client-go has every request wait for it.
@@ -104,7 +108,7 @@ func (p *plugin) roundTrip(next http.RoundTripper, request *http.Request) (*http
 }
 
 func (p *plugin) hangs(cause error) error {
-	return fmt.Errorf("the %s has not returned, so the server wasn't asked; if it hangs, end it or restart this process: %w", p.name, cause)
+	return fmt.Errorf("the %s %w; if it hangs, end it or restart this process: %w", p.name, ErrPluginHangs, cause)
 }
 
 type result struct {
