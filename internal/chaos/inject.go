@@ -6,6 +6,7 @@ import (
 
 	"github.com/leasehold/leasehold/internal/history"
 	"github.com/leasehold/leasehold/internal/relay"
+	"github.com/leasehold/leasehold/internal/worker"
 )
 
 // open starts the processes with a story that depends on no timing. The first
@@ -54,6 +55,30 @@ func (c *contest) suffer(ctx context.Context, f fault) error {
 		return nil
 	}
 	return c.disturbProcess(ctx, s, f)
+}
+
+// meetNewcomer deletes the lock behind everybody's back, and starts a process that
+// never saw it.
+func (c *contest) meetNewcomer(ctx context.Context, f fault, remove func(context.Context, worker.Lock) error) error {
+	c.mu.Lock()
+	newcomer := &c.seats[1+c.leading%(processes-1)]
+	c.mu.Unlock()
+	newcomer.worker.Crash()
+	for i := range c.seats {
+		for _, r := range c.seats[i].relays {
+			if &c.seats[i] != newcomer {
+				r.Cut()
+				defer r.Heal()
+			}
+		}
+	}
+	for _, lock := range newcomer.config.Locks {
+		if err := remove(ctx, lock); err != nil {
+			return err
+		}
+	}
+	defer sleep(ctx, f.lasts)
+	return c.fill(newcomer)
 }
 
 // pick locks the fault's target, or the next seat that has no fault in that layer.

@@ -66,7 +66,7 @@ func (r *Report) String() string {
 	fmt.Fprintf(&text, "seed %d, timings %s/%s/%s: %d faults in %d rounds and %s\n", r.Seed,
 		timings.LeaseDuration, timings.RenewDeadline, timings.RetryPeriod, r.total(), r.rounds, r.elapsed.Round(time.Second))
 	var counts []string
-	for _, k := range kinds {
+	for _, k := range append(slices.Clip(kinds), deleting) {
 		counts = append(counts, fmt.Sprint(k.kind, " ", r.faults[k.kind]))
 	}
 	fmt.Fprintf(&text, "%s\n\n", strings.Join(counts, ", "))

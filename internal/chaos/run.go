@@ -99,7 +99,12 @@ func (r *run) round(ctx context.Context, faults []fault) error {
 			if f.layer == etcdLayer || f.layer == kubeLayer {
 				return r.servers.suffer(ctx, f)
 			}
-			return r.everywhere(ctx, func(c *contest, ctx context.Context) error { return c.suffer(ctx, f) })
+			return r.everywhere(ctx, func(c *contest, ctx context.Context) error {
+				if f.kind == deletion {
+					return c.meetNewcomer(ctx, f, r.servers.delete)
+				}
+				return c.suffer(ctx, f)
+			})
 		})
 		r.report.faults[f.kind]++
 	}

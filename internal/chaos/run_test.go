@@ -16,7 +16,7 @@ import (
 
 func TestAMinuteOfChaos(t *testing.T) {
 	// The opening takes a part of the minute, and the last round runs to its end.
-	report, err := Run(t.Context(), Options{Seed: 1, Duration: time.Minute - roundLength, Faults: len(kinds), Progress: t.Output()})
+	report, err := Run(t.Context(), Options{Seed: 1, Duration: time.Minute - roundLength, Faults: 24, Progress: t.Output()})
 	t.Log(report)
 	if err == nil {
 		err = report.Err()

@@ -45,6 +45,8 @@ const (
 	etcdMove  kind = "etcd-move-leader"
 	kubeKill  kind = "apiserver-kill"
 	kubePause kind = "apiserver-pause"
+
+	deletion kind = "delete-lock"
 )
 
 type layer int
@@ -54,6 +56,7 @@ const (
 	networkLayer
 	etcdLayer
 	kubeLayer
+	lockLayer
 )
 
 type kindOfFault struct {
@@ -71,6 +74,8 @@ var kinds = []kindOfFault{
 	{kubeKill, kubeLayer, 1}, {kubePause, kubeLayer, 1},
 }
 
+var deleting = kindOfFault{kind: deletion, layer: lockLayer}
+
 type fault struct {
 	kindOfFault
 	// target is a seat, an etcd member, or leader.
@@ -85,7 +90,7 @@ type fault struct {
 func (f fault) String() string {
 	target := fmt.Sprintf("(%d)", f.target)
 	switch {
-	case f.layer == kubeLayer || f.kind == etcdMove:
+	case f.layer >= kubeLayer || f.kind == etcdMove:
 		target = ""
 	case f.target == leader:
 		target = "(leader)"
@@ -98,6 +103,7 @@ type schedule struct {
 	random *rand.Rand
 	// unused kinds come first, so that even a short run meets them all.
 	unused, weighted []kindOfFault
+	rounds           int
 }
 
 func newSchedule(seed uint64) *schedule {
@@ -111,6 +117,11 @@ func newSchedule(seed uint64) *schedule {
 
 // round draws faults that overlap in time.
 func (s *schedule) round() []fault {
+	// A deletion has a round to itself, since a restarted server has lost the history
+	// that shows it. The first comes early.
+	if s.rounds++; s.rounds%6 == 2 {
+		return []fault{{kindOfFault: deleting, lasts: lease/2 + s.below(lease)}}
+	}
 	faults := make([]fault, 8+s.random.IntN(15))
 	for i := range faults {
 		faults[i] = s.fault()

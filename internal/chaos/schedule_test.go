@@ -21,9 +21,9 @@ func TestTheSeedDecidesTheSchedule(t *testing.T) {
 func TestEveryKindOfFaultComesEarly(t *testing.T) {
 	for seed := range uint64(20) {
 		met := map[kind]bool{}
-		for _, f := range draw(seed, len(kinds)) {
+		for _, f := range draw(seed, 24) {
 			met[f.kind] = true
 		}
-		assert.Len(t, met, len(kinds), "seed %d", seed)
+		assert.Len(t, met, len(kinds)+1, "seed %d", seed)
 	}
 }

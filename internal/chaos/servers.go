@@ -15,6 +15,7 @@ import (
 
 	"github.com/leasehold/leasehold/internal/history"
 	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/internal/worker"
 )
 
 // servers are an etcd cluster and the kube-apiserver on top of it.
@@ -84,6 +85,19 @@ func (s *servers) suffer(ctx context.Context, f fault) error {
 		return s.etcd.MoveLeader(s.etcd.Members[member])
 	}
 	return disturb(ctx, s.etcd.Members[member], f)
+}
+
+func (s *servers) delete(ctx context.Context, lock worker.Lock) error {
+	if lock.Kind != worker.Etcd {
+		return s.kube.Do(http.MethodDelete, testenv.Path(lock.Kind+"s", lock.Namespace, lock.Name), nil, nil)
+	}
+	client, err := clientv3.New(s.etcd.Config())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = client.Delete(ctx, lock.Name+".", clientv3.WithPrefix())
+	return err
 }
 
 func disturb(ctx context.Context, target server, f fault) error {
