@@ -276,7 +276,7 @@ func TestCrowdReadsNothingAndLearnsToHoldBack(t *testing.T) {
 }
 
 func TestSilentStoreGetsFewConnectionsWhateverTheTimings(t *testing.T) {
-	for role, most := range map[string]int{"standby": 4, "leader": 8} {
+	for role, most := range map[string]int{"standby": 4, "leader": 9} {
 		t.Run(role, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				lock := memory.New("x")

@@ -6,8 +6,10 @@ import "slices"
 const (
 	// mostOfHolder and mostOfStandby bound the requests on the connection in use, and
 	// likewise those on all others, and so those connections.
-	mostOfHolder  = 7
+	mostOfHolder  = 8
 	mostOfStandby = 3
+	// mostWhileSlow replaces mostOfHolder on a connection that answers.
+	mostWhileSlow = 24
 	// mostWrites bounds the writes whose sight would confirm them.
 	mostWrites = 32
 )
@@ -16,11 +18,13 @@ func (m *Machine) thin(mb *member) {
 	if len(m.pending) <= mostOfStandby {
 		return
 	}
-	most := mostOfStandby
+	inUse, others := mostOfStandby, mostOfStandby
 	if m.claim != nil || m.hurried(mb) {
-		most = mostOfHolder
+		if inUse, others = mostOfHolder, mostOfHolder; !m.silent(mb) {
+			inUse = mostWhileSlow
+		}
 	}
-	for m.dropOneOf(mb, true, most) || m.dropOneOf(mb, false, most) {
+	for m.dropOneOf(mb, true, inUse) || m.dropOneOf(mb, false, others) {
 	}
 }
 
@@ -28,7 +32,7 @@ func (m *Machine) thin(mb *member) {
 // the others. It keeps the oldest, which a slow store answers first, and the newest,
 // which one that is back does, and leaves the rest evenly spaced.
 func (m *Machine) dropOneOf(mb *member, inUse bool, most int) bool {
-	group := make([]int, 0, 2*mostOfHolder)
+	group := make([]int, 0, mostWhileSlow+2)
 	for i := range m.pending {
 		if p := &m.pending[i]; p.member == mb.index && p.op < Watch && (p.conn == mb.link.conn) == inUse {
 			group = append(group, i)

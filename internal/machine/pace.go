@@ -20,6 +20,8 @@ type pace struct {
 	// server runs admission between reading an object and storing it, and a patch that is
 	// beaten starts over. Should it win the next round, it is too old to carry the term.
 	exclusive bool
+	// overlapped is set if that write was an overlapping one.
+	overlapped bool
 }
 
 // disorderMemory is long enough that scattered latency seldom passes for a queue.
@@ -87,7 +89,12 @@ func (m *Machine) overlapStarved(mb *member) bool {
 		return false
 	}
 	period := m.cfg.RetryPeriod
-	overdue := min(h.writes[oldest].sent+2*max(period, slices.Max(h.recent[:])), m.deadlineOf(mb)-period)
+	// The late exact write that set off the overlapping says little of how long that takes.
+	usual := max(h.recent[1], min(h.recent[0], period*3/2))
+	if h.overlapped {
+		usual = slices.Max(h.recent[:]) * 3 / 2
+	}
+	overdue := h.writes[oldest].sent + 2*max(period, usual)
 	return m.due(max(overdue, mb.unchangedSince+period))
 }
 

@@ -48,6 +48,7 @@ func (m *Machine) confirm(mb *member, seq uint64) {
 			// Count from the send. A standby may have seen this write, and begun its
 			// wait, long before the news reached us.
 			h.confirmed = w.sent
+			h.overlapped = w.overlap
 			mb.overlap.proven = mb.overlap.proven || w.overlap
 			m.notePace(&h.pace, w.sent, h.writes[0].sent < w.sent)
 			m.retireRivals(mb, w)
