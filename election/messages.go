@@ -83,7 +83,7 @@ func (r *run) logNotice(n *machine.Notice) {
 	case machine.Degraded:
 		cost := "renewals can't overlap, so the term is lost if every request takes over " + rounded(r.cfg.timings().Window()/2)
 		if n.Op == machine.Watch {
-			cost = "polling instead, so a handover takes up to " + (2 * r.cfg.RetryPeriod).String()
+			cost = "polling instead, so a handover takes up to " + (2 * r.cfg.RetryPeriod).String() + ", and a new lock a full lease"
 		}
 		about(Logger.Warn, "an optional permission is missing", append([]any{"cost", cost}, errorDetails(n.Err)...)...)
 	case machine.Twin:

@@ -1,8 +1,8 @@
 // Package lease keeps a lock in a Kubernetes Lease, in the form that client-go's
 // leaderelection package uses, so that both can run in one election.
 //
-// A candidate needs get, create and update on leases. With watch, handover is
-// instant; with patch, renewals outlast a very slow API server.
+// A candidate needs get, create and update on leases. With watch, handover and the
+// first start are instant; with patch, renewals outlast a very slow API server.
 package lease
 
 import (
