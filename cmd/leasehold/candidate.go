@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -22,16 +21,19 @@ type candidate struct {
 	config  election.Config
 	// command is nil in a sidecar.
 	command *supervise.Command
+	// sidecar is set if an application can ask whether we lead.
+	sidecar *sidecar
 	timeout time.Duration
 	restart bool
 
 	stop    context.CancelFunc
 	stopped func() bool
-	gaveUp  *time.Timer
 
 	mu sync.Mutex
 	// signals is set while a term's work runs.
 	signals chan supervise.Signal
+	// endWait stops the clock of --timeout.
+	endWait context.CancelFunc
 	// result is what the program ends with, once that is decided.
 	result error
 }
@@ -44,13 +46,16 @@ func (c *candidate) campaign() error {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	c.stop, c.stopped = stop, func() bool { return ctx.Err() != nil }
-	c.gaveUp = time.AfterFunc(c.patience(), c.giveUp)
+	c.beginWait()
 	supervise.CatchSignals(c.signalled)
 
 	var err error
 	// With --restart, Run returns nil if the guardian ended a term that had a moment left.
 	for err == nil && ctx.Err() == nil {
 		err = c.elector.Run(ctx, c.lead)
+		if errors.Is(err, election.ErrOverrun) && c.restart && c.outlastOverrun() {
+			err = nil
+		}
 	}
 	switch {
 	case errors.Is(err, election.ErrOverrun):
@@ -63,17 +68,48 @@ func (c *candidate) campaign() error {
 	return c.result
 }
 
-func (c *candidate) patience() time.Duration {
-	if c.timeout == 0 {
-		return math.MaxInt64
+// killTime is how long processes may take to die of SIGKILL on a busy machine.
+const killTime = time.Second
+
+// outlastOverrun reports whether the work returned after all. With a short lease the
+// elector allows less time for that than a kill can take.
+func (c *candidate) outlastOverrun() bool {
+	// Our exit may be what ends the container, and with it a command that we can't kill.
+	if c.command != nil && c.command.Check() != nil {
+		return false
 	}
-	return c.timeout
+	time.Sleep(killTime)
+	return c.elector.Status().State != election.Overrun
 }
 
-func (c *candidate) giveUp() {
+// beginWait starts the clock of --timeout.
+func (c *candidate) beginWait() {
+	waiting, end := context.WithCancel(context.Background())
+	c.endWait = end
+	if c.timeout != 0 {
+		go c.giveUpInTime(waiting)
+	}
+}
+
+func (c *candidate) giveUpInTime(waiting context.Context) {
+	select {
+	case <-time.After(c.timeout):
+	case <-waiting.Done():
+		return
+	}
+	// Each run begins its wait for a dead holder anew, so runs that all gave up sooner
+	// would never get the lock.
+	overtime, cancel := context.WithTimeout(waiting, c.config.LeaseDuration)
+	defer cancel()
+	for status := range c.elector.Observe(overtime) {
+		if !status.WaitingOut && !status.IsLeader() {
+			break
+		}
+	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.signals == nil && c.result == nil && !c.stopped() {
+	if waiting.Err() == nil && c.result == nil && !c.stopped() {
 		reason := c.elector.Status().Reason
 		c.result = exit(exitGaveUp)
 		c.stop()
@@ -84,7 +120,11 @@ func (c *candidate) giveUp() {
 func (c *candidate) signalled(signal supervise.Signal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if signal.Stop {
+	switch {
+	case signal.Stop && c.sidecar != nil:
+		c.endWait()
+		c.sidecar.leave(c.config.Logger, c.stop)
+	case signal.Stop:
 		c.stop()
 	}
 	select {
@@ -103,7 +143,7 @@ func (c *candidate) lead(ctx context.Context, term *election.Term) error {
 		return errFinished
 	}
 	c.signals = signals
-	c.gaveUp.Stop()
+	c.endWait()
 	c.mu.Unlock()
 
 	outcome, err := c.work(ctx, term, signals)
@@ -116,7 +156,7 @@ func (c *candidate) lead(ctx context.Context, term *election.Term) error {
 		c.config.Logger.Error("could not run the command", "error", err.Error())
 		c.result = exit(exitRunFailed)
 	case outcome.Lost && c.restart && !c.stopped():
-		c.gaveUp.Reset(c.patience())
+		c.beginWait()
 		return nil
 	case outcome.Lost:
 		c.result = exit(exitLost)
@@ -132,6 +172,9 @@ func (c *candidate) lead(ctx context.Context, term *election.Term) error {
 func (c *candidate) work(ctx context.Context, term *election.Term, signals <-chan supervise.Signal) (supervise.Outcome, error) {
 	if c.command == nil {
 		<-ctx.Done()
+		if c.sidecar != nil {
+			c.sidecar.termEnded()
+		}
 		return supervise.Outcome{Lost: !term.Valid()}, nil
 	}
 	return c.command.Run(term, supervise.Options{

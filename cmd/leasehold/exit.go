@@ -35,6 +35,9 @@ func isRun(cmd *cobra.Command) bool { return cmd.Name() == "run" && cmd.Parent()
 
 // exitStatus prints the result of a command.
 func exitStatus(cmd *cobra.Command, err error) int {
+	if stderr, queued := cmd.ErrOrStderr().(*queuedWriter); queued {
+		defer stderr.queue.Flush()
+	}
 	if err == nil {
 		return 0
 	}

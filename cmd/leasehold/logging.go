@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
+	"os"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -24,12 +26,23 @@ func (f *logFlags) bind(root *cobra.Command) {
 	complete(root, "log-level", logLevels...)
 }
 
-func (f *logFlags) start() error {
+func (f *logFlags) start(cmd *cobra.Command) error {
 	level := hclog.LevelFromString(strings.Replace(strings.ToLower(f.level), "warning", "warn", 1))
 	if level == hclog.NoLevel {
 		return fmt.Errorf("--log-level %q is unknown; use one of %s", f.level, strings.Join(logLevels, ", "))
 	}
-	f.logger = hclog.New(&hclog.LoggerOptions{Name: "leasehold", Level: level, JSONFormat: f.json})
+	logTo := func(output io.Writer) hclog.Logger {
+		return hclog.New(&hclog.LoggerOptions{Name: "leasehold", Level: level, JSONFormat: f.json, Output: output})
+	}
+	f.logger = logTo(os.Stderr)
+	if isRun(cmd) {
+		stderr := &queuedWriter{to: os.Stderr, direct: f.logger}
+		f.logger = logTo(stderr)
+		cmd.SetErr(stderr)
+		if err := stderr.captureStderr(); err != nil {
+			return fmt.Errorf("queue standard error: %w", err)
+		}
+	}
 	// client-go would write to standard error by itself, in a format of its own.
 	debug := f.logger.Named("client-go").StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug})
 	klog.SetSlogLogger(slog.New(slog.NewTextHandler(debug, nil)))

@@ -34,9 +34,10 @@ var (
 )
 
 // Timings, as flags. With endless ones no test can pass by waiting a holder out, or
-// lose a term by accident.
+// lose a term by accident. Narrow ones have a long window and a short stop margin.
 const (
 	endless = "--leader-election-lease-duration=10m --leader-election-retry-period=1s"
+	narrow  = "--leader-election-lease-duration=20s --leader-election-renew-deadline=17s --leader-election-retry-period=1s"
 	brief   = "--leader-election-lease-duration=7s --leader-election-renew-deadline=3s --leader-election-retry-period=1s"
 )
 

@@ -7,8 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
@@ -99,4 +102,35 @@ func TestPID1ReapsOrphans(t *testing.T) {
 	// A zombie would keep its place in /proc.
 	const command = `(sleep 600 & echo $! >>orphans); for pid in $(cat orphans); do kill $pid; while [ -e /proc/$pid ]; do sleep 0.02; done; done`
 	newShop(t).pod("sh", "-c", `(sleep 600 & echo $! >orphans); exec leasehold run --lock lease/billing -- sh -c "$0"`, command).exits(0)
+}
+
+// pid1 is the pod's first process, as seen from outside.
+func (p *process) pid1() int {
+	all, err := procfs.AllProcs()
+	require.NoError(p.t, err)
+	i := slices.IndexFunc(all, func(child procfs.Proc) bool {
+		stat, err := child.Stat()
+		return err == nil && stat.PPID == p.PID()
+	})
+	require.GreaterOrEqual(p.t, i, 0)
+	return all[i].PID
+}
+
+func TestPID1PassesOnAnImagesStopSignal(t *testing.T) {
+	t.Parallel()
+	const systemdHalt = 37 // SIGRTMIN+3
+	p := newShop(t).pod("leasehold", "run", "--lock", "lease/billing", "--", "sh", "-c", "trap 'exit 7' 37; echo ready; sleep 600 & wait")
+	p.says("(?m)^ready")
+	require.NoError(t, syscall.Kill(p.pid1(), syscall.Signal(systemdHalt)))
+	p.exits(7)
+}
+
+func TestKilledContainerIsTakenOverAtOnce(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	p := s.pod(append(strings.Fields("leasehold run --identity a "+endless+billing+"--"), script, "stubborn", "escape")...)
+	s.noted("a working")
+	require.NoError(t, syscall.Kill(p.pid1(), syscall.SIGKILL))
+	s.candidate("b", endless, "obey")
+	s.handedOver()
 }

@@ -25,7 +25,7 @@ func newRoot() *cobra.Command {
 		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return logging.start() },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return logging.start(cmd) },
 	}
 	root.SetVersionTemplate("leasehold {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)

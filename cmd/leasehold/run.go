@@ -3,9 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -14,6 +11,7 @@ import (
 	"github.com/leasehold/leasehold/backends/multi"
 	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/internal/connect"
+	"github.com/leasehold/leasehold/internal/proof"
 	"github.com/leasehold/leasehold/internal/supervise"
 )
 
@@ -36,7 +34,8 @@ all of the command's processes are gone. If the lock is lost they get SIGTERM, a
 SIGKILL half a stop margin later.
 
 Without a command it is a sidecar: it campaigns until it is stopped, and --listen
-tells the application whether it leads.
+tells the application whether it leads. When stopped it says no at once, and releases
+the lock a stop margin later.
 
 The exit status is the command's, or 75 if leadership was lost, 124 if --timeout ran
 out, and 125 for any other failure.`,
@@ -67,7 +66,7 @@ out, and 125 for any other failure.`,
 	flags.StringVar(&f.config.Identity, "identity", "", "the `NAME` that people see for this candidate (default the host name)")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /leader, /status and /metrics on this `ADDRESS`, such as :4040")
 	flags.BoolVar(&f.restart, "restart", false, "after a loss, campaign again instead of exiting 75")
-	flags.Var(duration{&f.timeout}, "timeout", "exit 124 after waiting this long for the lock (default no limit)")
+	flags.Var(duration{&f.timeout}, "timeout", "exit 124 after waiting this long for a live holder or for the store (default no limit)")
 	f.config.BindFlags(flags)
 	return cmd
 }
@@ -76,8 +75,9 @@ func (f *runFlags) run(args []string, logger hclog.Logger) error {
 	if err := supervise.ActAsInit(); err != nil {
 		return err
 	}
-	// A log that nobody reads any more is no reason to die.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	supervise.SurviveOutput()
+	// Neither a command nor a sidecar's application dies with this process.
+	proof.Withhold()
 
 	f.config.Logger = logger
 	config, err := f.config.Resolve()
@@ -98,7 +98,10 @@ func (f *runFlags) run(args []string, logger hclog.Logger) error {
 		return err
 	}
 	if f.listen != "" {
-		if err := serve(f.listen, c.elector, logger); err != nil {
+		if c.command == nil {
+			c.sidecar = &sidecar{elector: c.elector, margin: timingsOf(config).StopMargin()}
+		}
+		if err := c.serve(f.listen, logger); err != nil {
 			return fmt.Errorf("--listen %q: %w; give a free address such as :4040 or 127.0.0.1:4040", f.listen, err)
 		}
 	} else if c.command == nil {

@@ -3,15 +3,13 @@
 package main
 
 import (
-	"encoding/json"
-	"io"
 	"net/http"
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -181,38 +179,50 @@ func TestKilledLeaderTakesItsCommandAlong(t *testing.T) {
 	s.handedOver()
 }
 
-func TestProofOfDeathWaitsForTheCommand(t *testing.T) {
+// killBoth leaves the candidate no chance to notice its guardian's death.
+func (s *shell) killBoth(candidate *process) {
+	require.NoError(s.t, candidate.Pause())
+	require.NoError(s.t, syscall.Kill(s.guardian(), syscall.SIGKILL))
+	candidate.signal(syscall.SIGKILL)
+}
+
+func TestNoInstantTakeoverWhenNobodyKnowsThatTheCommandIsGone(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	a, _ := s.pair(endless, "stubborn escape")
-	// Without either of them, nothing stops the process that left the group.
+	// bash, as other shells can't close descriptors above 9.
+	const escape = `for fd in /proc/$$/fd/*; do eval "exec ${fd##*/}>&-"; done; echo "escaped=$$" >>journal; exec sleep 600`
+	a := s.start("run "+endless+billing+"-- sh -c", `echo "guardian=$PPID" >>journal; setsid bash -c "$0" & wait`, escape)
 	escaped, err := strconv.Atoi(s.noted(`escaped=(\d+)`)[0])
 	require.NoError(t, err)
-	stop := sync.OnceFunc(func() { _ = syscall.Kill(-escaped, syscall.SIGKILL) })
-	defer stop()
-	require.NoError(t, a.Pause())
-	require.NoError(t, syscall.Kill(s.guardian(), syscall.SIGKILL))
-	a.signal(syscall.SIGKILL)
-	s.candidate("c", endless+" --timeout 1s", "obey").exits(exitGaveUp)
-	assert.NotContains(t, s.journal(), "b ")
-	stop()
-	s.handedOver()
+	defer func() { _ = syscall.Kill(escaped, syscall.SIGKILL) }()
+	s.killBoth(a)
+	a.exits(-1)
+
+	b := s.candidate("b", endless, "obey")
+	b.says("standing by")
+	assert.Never(t, func() bool { return strings.Contains(b.String(), "acquired") }, time.Second, tick)
 }
 
 func TestCommandDiesWithLeaderAndGuardianKilledTogether(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	a, _ := s.pair(endless, "stubborn")
-	require.NoError(t, a.Pause())
-	require.NoError(t, syscall.Kill(s.guardian(), syscall.SIGKILL))
-	a.signal(syscall.SIGKILL)
-	s.handedOver()
+	a := s.candidate("a", endless, "stubborn")
+	s.noted("a working")
+	s.killBoth(a)
+	require.Eventually(t, s.idle, patience, tick)
 }
 
-func TestKilledGuardianIsAFailure(t *testing.T) {
+func TestKilledGuardianIsAFailureThatLeavesNoProcessBehind(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	a, _ := s.pair(brief, "stubborn")
+	a, _ := s.pair(endless, "stubborn escape")
+	escaped, err := strconv.Atoi(s.noted(`escaped=(\d+)`)[0])
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			_ = syscall.Kill(-escaped, syscall.SIGKILL)
+		}
+	})
 	require.NoError(t, syscall.Kill(s.guardian(), syscall.SIGKILL))
 	a.exits(exitRunFailed)
 	assert.Contains(t, a.String(), "guardian died")
@@ -225,48 +235,6 @@ func TestScriptThatCannotStartGivesTheLockBack(t *testing.T) {
 	require.NoError(t, s.program("sh", "-c", `printf '#!/bin/sh\r\ntrue\r\n' >dos.sh; chmod +x dos.sh`).Run())
 	assert.Contains(t, s.run(exitRunFailed, "run"+billing+"-- ./dos.sh").String(), "carriage return")
 	assert.Empty(t, s.lease().Spec.HolderIdentity)
-}
-
-func get(t testing.TB, address, path string) (int, string) {
-	response, err := http.Get("http://" + address + path)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	return response.StatusCode, string(body)
-}
-
-func TestSidecar(t *testing.T) {
-	t.Parallel()
-	s := newShop(t)
-	expect := func(p *process, path string, code int, text string) {
-		t.Helper()
-		got, body := get(t, p.says(`"address":"([^"]+)"`)[0], path)
-		assert.Equal(t, code, got, path)
-		assert.Contains(t, body, text, path)
-	}
-	const flags = billing + "--listen 127.0.0.1:0 --log-json"
-	a := s.lead("a", flags)
-	b := s.start("run --identity b " + endless + flags)
-	b.says("standing by")
-	expect(a, "/leader", http.StatusOK, "token")
-	expect(a, "/metrics", http.StatusOK, `leader_election_master_status{name="billing"} 1`)
-	expect(b, "/leader", http.StatusServiceUnavailable, "held by a")
-	expect(b, "/healthz", http.StatusOK, "ok")
-	expect(b, "/status", http.StatusOK, `"leader":"a"`)
-	expect(b, "/metrics", http.StatusOK, `leader_election_master_status{name="billing"} 0`)
-
-	a.signal(syscall.SIGTERM)
-	a.exits(0)
-	b.says("acquired the lock")
-	expect(b, "/leader", http.StatusOK, "token")
-	for line := range strings.Lines(a.String()) {
-		assert.True(t, json.Valid([]byte(line)), line)
-	}
-
-	s.do(http.MethodDelete, "leases", "billing", nil, nil)
-	b.says("waiting a full lease")
-	expect(b, "/leader", http.StatusServiceUnavailable, "not leading")
 }
 
 func TestTimingsComeFromFlagsThenVariables(t *testing.T) {

@@ -9,19 +9,24 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/election/metrics"
 )
 
 // serve answers on address for the rest of the process's life.
-func serve(address string, elector *election.Elector, logger hclog.Logger) error {
+func (c *candidate) serve(address string, logger hclog.Logger) error {
+	elector := c.elector
 	registry := prometheus.NewRegistry()
 	if err := registry.Register(metrics.NewCollector(elector, "")); err != nil {
 		return err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("GET /healthz", elector.HealthHandler())
-	routes.Handle("GET /leader", elector.LeaderHandler())
+	if c.sidecar != nil {
+		routes.Handle("GET /healthz", elector.HealthHandler())
+		routes.Handle("GET /leader", c.sidecar)
+	} else {
+		routes.HandleFunc("GET /healthz", c.commandHealth)
+		routes.Handle("GET /leader", elector.LeaderHandler())
+	}
 	routes.Handle("GET /status", elector.StatusHandler())
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 
@@ -36,4 +41,13 @@ func serve(address string, elector *election.Elector, logger hclog.Logger) error
 	logger.Info("listening", "address", listener.Addr().String())
 	go func() { logger.Error("stopped listening", "error", server.Serve(listener)) }()
 	return nil
+}
+
+// commandHealth asks for a restart of the container if nothing else can stop the command.
+func (c *candidate) commandHealth(w http.ResponseWriter, r *http.Request) {
+	if err := c.command.Check(); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	} else {
+		c.elector.HealthHandler().ServeHTTP(w, r)
+	}
 }

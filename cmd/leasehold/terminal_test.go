@@ -83,3 +83,12 @@ func TestCtrlZWithoutJobControlDoesNotHang(t *testing.T) {
 	p.says("got one")
 	p.exits(0)
 }
+
+func TestLogDoesNotStopTheCandidateWhileTheCommandHasTheTerminal(t *testing.T) {
+	t.Parallel()
+	p, press := newShop(t).atTerminal(`stty tostop; set -m; $RUN ` + prompt + `; echo "status $?"`)
+	p.says("ready")
+	p.says("started the command")
+	press("one\n")
+	p.says("(?s)got one.*status 0")
+}

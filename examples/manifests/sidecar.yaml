@@ -14,8 +14,8 @@ spec:
     spec:
       serviceAccountName: billing
       initContainers:
-        # An init container that always restarts is stopped after the application,
-        # so the lock is held until that has exited.
+        # An init container that always restarts is started before the application
+        # and stopped after it, so /leader always answers.
         - name: leasehold
           restartPolicy: Always
           image: leasehold:1.0 # Any image with leasehold on its PATH.

@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/leasehold/leasehold/election"
+	"github.com/leasehold/leasehold/internal/proof"
 )
 
 var errUnsupported error
@@ -20,21 +23,45 @@ var errUnsupported error
 // Run runs the command until all of its processes are gone. When the term ends
 // they get SIGTERM, and SIGKILL after the grace.
 func (c *Command) Run(term Term, options Options) (Outcome, error) {
-	guardian, link, err := c.startGuardian(options.Env, term.ProofFile())
+	// If the guardian dies, the command's processes become ours.
+	adoptOrphans()
+	offerThroughInit(term.ProofFile())
+	guardian, link, err := c.startGuardian(options.Env)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("start the command's guardian: %w", err)
 	}
-	defer func() { _, _ = guardian.Wait() }() // Its reports have said all.
 	defer link.Close()
+	defer c.unreachable.Store(0)
 
 	done, resume := make(chan struct{}), make(chan struct{}, 1)
 	defer close(done)
-	// Apart from the reports, so that a log that blocks delays no order.
+	// Apart from the reports, so that a guardian that takes no orders is still heard.
 	go c.direct(link, term, options, resume, done)
-	return c.follow(link, options, resume)
+	var processes tree
+	outcome, err := c.follow(link, options, resume, &processes)
+	if !errors.Is(err, errGuardianDied) {
+		_, _ = guardian.Wait() // Its reports have said all.
+		return outcome, err
+	}
+
+	processes.since = startOf(guardian.Pid)
+	_, _ = guardian.Wait() // Only now have its children all been handed to us.
+	for nap := pollInterval; processes.killAndReap(); nap = min(2*nap, longestNap) {
+		c.warnUnreachable(processes.unreachable, options.Logger)
+		time.Sleep(nap)
+	}
+	return outcome, err
 }
 
-func (c *Command) startGuardian(env []string, proof *os.File) (*os.Process, *os.File, error) {
+var errGuardianDied = errors.New("the command's guardian died, so the command was killed")
+
+func (c *Command) warnUnreachable(pid int, log election.Logger) {
+	if pid != 0 && c.unreachable.Swap(int64(pid)) == 0 {
+		log.Error("the command can't be stopped, and would run beside the next leader's; the lock won't be released while it runs", "error", c.Check().Error())
+	}
+}
+
+func (c *Command) startGuardian(env []string) (*os.Process, *os.File, error) {
 	self, err := ownProgram()
 	if err != nil {
 		return nil, nil, err
@@ -45,19 +72,8 @@ func (c *Command) startGuardian(env []string, proof *os.File) (*os.Process, *os.
 	}
 	defer theirs.Close()
 
-	files := []uintptr{0, 1, 2}
-	// Files that we inherited, as with 3<input, are the command's, so go past them.
-	add := func(file *os.File) int {
-		for inherited(len(files)) {
-			files = append(files, uintptr(len(files)))
-		}
-		files = append(files, file.Fd())
-		return len(files) - 1
-	}
-	args := append([]string{guardianName, strconv.Itoa(add(theirs))}, c.args...)
-	if proof != nil {
-		add(proof)
-	}
+	files := filesWith(theirs)
+	args := append([]string{guardianName, strconv.Itoa(len(files) - 1)}, c.args...)
 	// In a group of its own it is spared when the candidate's whole job is stopped or killed.
 	pid, err := syscall.ForkExec(self, args, &syscall.ProcAttr{Env: env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
 	if err != nil {
@@ -65,6 +81,16 @@ func (c *Command) startGuardian(env []string, proof *os.File) (*os.Process, *os.
 	}
 	guardian, err := os.FindProcess(pid)
 	return guardian, ours, err
+}
+
+// filesWith returns a child's files, of which link is the last. It goes past those
+// that are handed down, as with 3<input. The proof file is one of them.
+func filesWith(link *os.File) []uintptr {
+	files := []uintptr{0, 1, 2}
+	for inherited(len(files)) {
+		files = append(files, uintptr(len(files)))
+	}
+	return append(files, link.Fd())
 }
 
 func socketPair() (ours, theirs *os.File, err error) {
@@ -91,7 +117,7 @@ func (c *Command) direct(link io.Writer, term Term, options Options, resume, don
 	// The clock is read first, so that a pause in between errs on the early side.
 	deadline := func() time.Duration { return sharedClock() + term.Left() }
 	orders := json.NewEncoder(link)
-	_ = orders.Encode(launch{Path: c.path, Deadline: deadline(), Grace: options.Grace, Group: syscall.Getpgrp()})
+	_ = orders.Encode(launch{Path: c.path, Deadline: deadline(), Grace: options.Grace, Group: syscall.Getpgrp(), Claims: proof.Held()})
 
 	ended := term.Context().Done()
 	for {
@@ -113,21 +139,19 @@ func (c *Command) direct(link io.Writer, term Term, options Options, resume, don
 	}
 }
 
-func (c *Command) follow(link io.Reader, options Options, resume chan<- struct{}) (Outcome, error) {
+func (c *Command) follow(link io.Reader, options Options, resume chan<- struct{}, processes *tree) (Outcome, error) {
 	var outcome Outcome
-	var group int
 	log, reports := options.Logger, json.NewDecoder(link)
 	for {
 		var r report
 		if reports.Decode(&r) != nil {
-			killGroup(group, options.Grace)
-			return outcome, errors.New("the command's guardian died, so the command was killed")
+			return outcome, errGuardianDied
 		}
 		switch r.Event {
 		case failed:
 			return outcome, c.explain(r.Errno)
 		case started:
-			group = r.PID
+			processes.group = r.PID
 			log.Info("started the command", "pid", r.PID)
 		case suspended:
 			suspendJob()
@@ -142,9 +166,11 @@ func (c *Command) follow(link io.Reader, options Options, resume chan<- struct{}
 			log.Warn("the term is over; stopping the command", "kill_after", options.Grace.String())
 		case killed:
 			log.Warn("the command outlasted its term; sent SIGKILL")
+		case unreachable:
+			c.warnUnreachable(r.PID, log)
 		case gone:
 			outcome.Status = r.Status
-			if group != 0 {
+			if processes.group != 0 {
 				log.Info("the command has ended", "status", r.Status)
 			}
 			return outcome, nil
@@ -157,14 +183,6 @@ func (c *Command) explain(errno syscall.Errno) error {
 		return fmt.Errorf("can't start %s: %w; a script must begin with a line such as #!/bin/sh that names an installed interpreter and ends without a carriage return", c.path, errno)
 	}
 	return fmt.Errorf("can't start %s: %w", c.path, errno)
-}
-
-// killGroup gives up waiting in the end because zombies count as members, and their
-// new parent may never reap them.
-func killGroup(group int, patience time.Duration) {
-	for end := time.Now().Add(patience); group != 0 && syscall.Kill(-group, syscall.SIGKILL) == nil && time.Now().Before(end); {
-		time.Sleep(pollInterval)
-	}
 }
 
 // suspendJob passes Ctrl-Z on to the job that the shell knows, and returns when

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/leasehold/leasehold/internal/proof"
 )
 
 // guardianName is the guardian's argv[0].
@@ -20,6 +22,8 @@ const (
 	longestNap = 250 * time.Millisecond
 	// pollInterval paces the waits that no event ends.
 	pollInterval = 5 * time.Millisecond
+	// searchInterval paces the search for processes born after the first has exited.
+	searchInterval = 100 * time.Millisecond
 )
 
 // TakeOver turns this process into a guardian if it was started as one, and then
@@ -42,10 +46,15 @@ type guardian struct {
 	reports  *json.Encoder
 	terminal terminal
 	// pid is that of the command, and of its process group.
-	pid int
+	pid  int
+	tree tree
 
-	status                              int
-	exited, terminated, expired, killed bool
+	status                  int
+	exited, expired, killed bool
+	// searchAt is when to look again for processes that have not had SIGTERM.
+	searchAt time.Duration
+	// warned is set once a process that is out of reach has been reported.
+	warned bool
 	// orphaned is set once the candidate is dead.
 	orphaned bool
 }
@@ -55,12 +64,29 @@ func guard(link *os.File, args []string) {
 	CatchSignals(func(Signal) {})
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
+	// The candidate ignores it, which the command would inherit unless it is caught.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTTOU)
 
 	g := guardian{reports: json.NewEncoder(link)}
 	decoder := json.NewDecoder(link)
-	if decoder.Decode(&g.launch) != nil || !g.start(args) {
+	if decoder.Decode(&g.launch) != nil {
 		return
 	}
+	if g.start(args) {
+		g.watch(decoder, children)
+	}
+	// Only now is it known that none of the command is left.
+	offerProof(g.Claims)
+}
+
+func offerProof(claims []string) {
+	for _, claim := range claims {
+		proof.Offer(claim)
+	}
+}
+
+// watch returns when all of the command's processes are gone.
+func (g *guardian) watch(decoder *json.Decoder, children <-chan os.Signal) {
 	orders := make(chan order)
 	go func() {
 		defer close(orders)
@@ -72,6 +98,7 @@ func guard(link *os.File, args []string) {
 	for g.reap() {
 		g.terminal.follow(g.pid)
 		nap := g.enforce()
+		g.watchReach()
 		select {
 		case next, alive := <-orders:
 			if !alive {
@@ -110,7 +137,7 @@ func (g *guardian) start(args []string) bool {
 		g.report(report{Event: failed, Errno: errno})
 		return false
 	}
-	g.pid = pid
+	g.pid, g.tree.group = pid, pid
 	killOnOurDeath(pid)
 	g.report(report{Event: started, PID: pid})
 	return true
@@ -127,8 +154,10 @@ func (g *guardian) obey(next order) {
 	}
 	switch {
 	case next.Signal == 0:
+	case next.All && next.Signal == syscall.SIGCONT:
+		g.tree.signal(next.Signal)
 	case next.All:
-		g.signalAll(next.Signal)
+		g.tree.stop(next.Signal)
 	case !g.exited:
 		_ = syscall.Kill(g.pid, next.Signal)
 	}
@@ -145,17 +174,24 @@ func (g *guardian) enforce() time.Duration {
 	switch {
 	case g.orphaned || now >= g.Deadline+g.Grace:
 		// Again and again, for those that fork outside the group meanwhile.
-		g.signalAll(syscall.SIGKILL)
-		if !g.killed {
+		g.tree.signal(syscall.SIGKILL)
+		if !g.killed && g.tree.unreachable == 0 {
 			g.killed = true
 			g.report(report{Event: killed})
 		}
+		if g.warned {
+			return longestNap // This may go on for ever.
+		}
 		return pollInterval
 	case expiring:
-		g.signalAll(syscall.SIGTERM)
-	case g.exited && !g.terminated:
-		g.signalAll(syscall.SIGTERM)
-		g.report(report{Event: leftBehind})
+		g.tree.stop(syscall.SIGTERM)
+	// Until the first process exits, a newcomer may be the clean-up of its trap.
+	case g.exited && now >= g.searchAt:
+		if g.tree.terminated == nil {
+			g.report(report{Event: leftBehind})
+		}
+		g.tree.terminateRest()
+		g.searchAt = now + searchInterval
 	}
 
 	due := g.Deadline
@@ -165,14 +201,21 @@ func (g *guardian) enforce() time.Duration {
 	if g.exited && !adoptsOrphans {
 		return min(due-now, pollInterval)
 	}
+	if g.exited {
+		due = min(due, g.searchAt)
+	}
 	return min(due-now, longestNap)
 }
 
-func (g *guardian) signalAll(s syscall.Signal) {
-	g.terminated = g.terminated || s == syscall.SIGTERM
-	signalTree(g.pid, s)
-	if s != syscall.SIGKILL && s != syscall.SIGCONT {
-		signalTree(g.pid, syscall.SIGCONT) // A stopped process can't obey.
+// watchReach tries the first process all along, so that a change of user is known
+// before it matters. The others are tried only when they are due a signal.
+func (g *guardian) watchReach() {
+	if !g.exited {
+		g.tree.send(process{identity: identity{pid: g.pid}}, 0)
+	}
+	if g.tree.unreachable != 0 && !g.warned {
+		g.warned = true
+		g.report(report{Event: unreachable, PID: g.tree.unreachable})
 	}
 }
 

@@ -17,6 +17,8 @@ type launch struct {
 	Deadline, Grace time.Duration
 	// Group is the candidate's process group, which owns the terminal.
 	Group int
+	// Claims are those whose proof of death the guardian offers.
+	Claims []string
 }
 
 type order struct {
@@ -30,13 +32,14 @@ type order struct {
 type event string
 
 const (
-	failed     event = "failed"
-	started    event = "started"
-	suspended  event = "suspended"
-	leftBehind event = "left behind"
-	expired    event = "expired"
-	killed     event = "killed"
-	gone       event = "gone"
+	failed      event = "failed"
+	started     event = "started"
+	suspended   event = "suspended"
+	leftBehind  event = "left behind"
+	expired     event = "expired"
+	killed      event = "killed"
+	unreachable event = "unreachable"
+	gone        event = "gone"
 )
 
 type report struct {

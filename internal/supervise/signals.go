@@ -10,7 +10,7 @@ import (
 // the command, for the rest of the process's life.
 func CatchSignals(handle func(Signal)) {
 	stop, pass := signalsToCatch()
-	caught := make(chan os.Signal, 16)
+	caught := make(chan os.Signal, 64)
 	signal.Notify(caught, slices.Concat(stop, pass)...)
 	go func() {
 		for s := range caught {

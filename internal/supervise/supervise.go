@@ -3,8 +3,8 @@
 // Three processes take part. The candidate renews the lock. Its child, the
 // guardian, starts the command in a process group of its own and is told each new
 // end of the term, so it stops the command in time even if the candidate is paused
-// or killed. The guardian shares the term's proof file, and exits only when all of
-// the command's processes are gone.
+// or killed. The guardian exits only when all of the command's processes are gone,
+// and only then offers proof of death. If it is killed, the candidate adopts them.
 package supervise
 
 import (
@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/leasehold/leasehold/election"
@@ -29,6 +30,8 @@ type Term interface {
 type Command struct {
 	path string
 	args []string
+	// unreachable is a process that we may not signal, or zero.
+	unreachable atomic.Int64
 }
 
 // Options are the settings of one run.
@@ -67,5 +70,19 @@ func Find(args []string) (*Command, error) {
 	if notFound, ok := errors.AsType[*exec.Error](err); ok {
 		return nil, fmt.Errorf("can't run %q: %w; give the name or path of an executable file, and its arguments as separate words", args[0], notFound.Err)
 	}
-	return &Command{path: path, args: args}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Command{path: path, args: args}, checkReach(path)
+}
+
+const remedy = "give leasehold CAP_KILL, or change user first and start leasehold as that user"
+
+// Check fails from when one of the command's processes is found to be out of reach
+// until the command has ended.
+func (c *Command) Check() error {
+	if pid := c.unreachable.Load(); pid != 0 {
+		return fmt.Errorf("process %d of the command has changed user, and leasehold may not signal it; %s", pid, remedy)
+	}
+	return nil
 }

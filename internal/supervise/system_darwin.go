@@ -13,10 +13,21 @@ const adoptsOrphans = false
 // On macOS this one goes on during sleep.
 const sharedClockID = unix.CLOCK_MONOTONIC
 
+const lastSignal = syscall.SIGUSR2
+
 func ownProgram() (string, error) { return os.Executable() }
 
 func adoptOrphans() {}
 
 func killOnOurDeath(int) {}
 
-func signalTree(group int, s syscall.Signal) { _ = syscall.Kill(-group, s) }
+func processes() []process { return nil }
+
+func startOf(int) uint64 { return 0 }
+
+func privileges() privilege { return privilege{signalsAll: os.Geteuid() == 0, gainsByExec: true} }
+
+func honoursSetuid(path string) bool {
+	var system unix.Statfs_t
+	return unix.Statfs(path, &system) == nil && system.Flags&unix.MNT_NOSUID == 0
+}

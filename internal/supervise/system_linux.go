@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"os"
-	"syscall"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -12,6 +11,9 @@ import (
 const adoptsOrphans = true
 
 const sharedClockID = unix.CLOCK_BOOTTIME
+
+// lastSignal is SIGRTMAX.
+const lastSignal = 64
 
 // ownProgram names this very program, even after its file was replaced by an upgrade.
 func ownProgram() (string, error) { return "/proc/self/exe", nil }
@@ -28,33 +30,72 @@ func killOnOurDeath(group int) {
 		return
 	}
 	for _, fd := range ends {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETOWN, -group)
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETSIG, int(unix.SIGKILL))
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_ASYNC)
+		armPipe(group, func(command, arg int) { _, _ = unix.FcntlInt(uintptr(fd), command, arg) })
 	}
 }
 
-// signalTree signals a group, and the descendants of this process that have left it,
-// as timeout and setsid do.
-func signalTree(group int, s syscall.Signal) {
-	_ = syscall.Kill(-group, s)
+// armPipe names the owner last. Older gVisor signals it as soon as O_ASYNC is set,
+// because an empty pipe is ready for writing.
+func armPipe(group int, fcntl func(command, arg int)) {
+	fcntl(unix.F_SETFL, unix.O_ASYNC)
+	fcntl(unix.F_SETSIG, int(unix.SIGKILL))
+	fcntl(unix.F_SETOWN, -group)
+}
 
+// processes lists all that /proc shows.
+func processes() []process {
 	// The /proc of another PID namespace would name the wrong processes.
 	if self, err := procfs.Self(); err != nil || self.PID != os.Getpid() {
-		return
+		return nil
 	}
 	all, _ := procfs.AllProcs()
-	children := map[int][]procfs.ProcStat{}
-	for _, process := range all {
-		if stat, err := process.Stat(); err == nil {
-			children[stat.PPID] = append(children[stat.PPID], stat)
+	var list []process
+	listed := map[int]bool{}
+	for _, entry := range all {
+		if p, ok := readProcess(entry.PID); ok {
+			list, listed[p.pid] = append(list, p), true
 		}
 	}
-	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
-		stat := queue[0]
-		if stat.PGRP != group {
-			_ = syscall.Kill(stat.PID, s)
+	// One whose parent exited meanwhile has another by now.
+	for i, p := range list {
+		if !listed[p.parent] {
+			if again, ok := readProcess(p.pid); ok {
+				list[i] = again
+			}
 		}
-		queue = append(queue, children[stat.PID]...)
 	}
+	return list
+}
+
+func readProcess(pid int) (process, bool) {
+	const forkNoExec = 0x40 // PF_FORKNOEXEC
+	entry, err := procfs.NewProc(pid)
+	if err != nil {
+		return process{}, false
+	}
+	stat, err := entry.Stat()
+	return process{
+		identity: identity{pid: pid, start: stat.Starttime, beforeExec: stat.Flags&forkNoExec != 0},
+		parent:   stat.PPID, zombie: stat.State == "Z",
+	}, err == nil
+}
+
+func startOf(pid int) uint64 {
+	p, _ := readProcess(pid)
+	return p.start
+}
+
+func privileges() privilege {
+	var sets [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) != nil {
+		return privilege{}
+	}
+	has := func(capability int) bool { return sets[0].Effective&(1<<capability) != 0 }
+	barred, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
+	return privilege{signalsAll: has(unix.CAP_KILL), changesUser: has(unix.CAP_SETUID), gainsByExec: barred != 1}
+}
+
+func honoursSetuid(path string) bool {
+	var system unix.Statfs_t
+	return unix.Statfs(path, &system) == nil && system.Flags&unix.ST_NOSUID == 0
 }

@@ -17,6 +17,11 @@ func (*Command) Run(Term, Options) (Outcome, error) { return Outcome{}, errUnsup
 // TakeOver does nothing.
 func TakeOver() {}
 
+// SurviveOutput does nothing.
+func SurviveOutput() {}
+
+func checkReach(string) error { return nil }
+
 // ActAsInit does nothing.
 func ActAsInit() error { return nil }
 

@@ -1,0 +1,36 @@
+//go:build linux
+
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold/leasehold/internal/relay"
+	"github.com/leasehold/leasehold/internal/testenv"
+)
+
+func TestTimeoutWaitsOutASilentHolder(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.plantLease("dead", 7)
+	s.run(0, "run --timeout 4s "+brief+billing+"-- true")
+}
+
+func TestTimeoutWaitsNoLongerThanOurOwnLeaseForASilentHolder(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.plantLease("dead", 3600)
+	s.run(exitGaveUp, "run --timeout 1s --leader-election-lease-duration 2s"+billing+"-- true")
+}
+
+func TestTimeoutGivesUpOnAStoreThatDoesNotAnswer(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	link, err := relay.NewTCP(server.Addr)
+	require.NoError(t, err)
+	defer link.Close()
+	link.Cut()
+	s.as(testenv.Via(s.config, link.Addr())).run(exitGaveUp, "run --timeout 1s "+endless+billing+"-- true")
+}
