@@ -243,3 +243,22 @@ func TestTimingsComeFromFlagsThenVariables(t *testing.T) {
 	assert.Contains(t, s.run(0, "run --leader-election-retry-period 1s"+billing+"-- true").String(), "lease_duration=1m0s renew_deadline=40s retry_period=1s")
 	assert.Empty(t, s.run(0, "run --leader-election-retry-period 1s --log-level error"+billing+"-- true").String())
 }
+
+func TestRestartSurvivesAKillThatComesJustAfterTheOverrun(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	link, err := relay.NewTCP(server.Addr)
+	require.NoError(t, err)
+	defer link.Close()
+	a := s.as(testenv.Via(s.config, link.Addr())).candidate("a", brief+" --restart", "stubborn")
+	s.noted("a working")
+	// A paused guardian makes the kill late for certain.
+	guardian := s.guardian()
+	require.NoError(t, syscall.Kill(guardian, syscall.SIGSTOP))
+	link.Cut()
+	a.says("still running after its term")
+	require.NoError(t, syscall.Kill(guardian, syscall.SIGCONT))
+	link.Heal()
+	s.noted("(?s)a working.*a working")
+	assert.NotContains(t, s.journal(), "OVERLAP")
+}

@@ -69,7 +69,7 @@ func TestSidecar(t *testing.T) {
 	}
 
 	s.do(http.MethodDelete, "leases", "billing", nil, nil)
-	b.says("waiting a full lease")
+	b.says("lost the lock")
 	expect(b, "/leader", http.StatusServiceUnavailable, "not leading")
 }
 
