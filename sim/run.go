@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"time"
@@ -91,7 +92,8 @@ type Violation struct {
 	Text string  `json:"text"`
 }
 
-// Run plays the scenario. The only error is that of ctx.
+// Run plays the scenario. It fails only if ctx ends, or if the run turns out to
+// need too much time or memory.
 func (s *Scenario) Run(ctx context.Context) (*Result, error) { return s.run(ctx, nil) }
 
 // Trace is Run, and writes a line to w for every request and reply.
@@ -104,7 +106,7 @@ func (s *Scenario) Trace(ctx context.Context, w io.Writer) (*Result, error) {
 func (s *Scenario) run(ctx context.Context, trace io.Writer) (*Result, error) {
 	r, err := engine.Run(ctx, s.spec, engine.Options{Notes: true, Trace: trace})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	return &Result{
 		Scenario: s.name, Seed: s.spec.Seed, Duration: Seconds(r.End), report: r,

@@ -19,7 +19,7 @@ type condition struct {
 	// busyUntil is when a queue will have served the calls so far.
 	busyUntil time.Duration
 	// chosen are the pods that were the leader, or a standby, when it began.
-	chosen []*pod
+	chosen map[*pod]bool
 }
 
 // hits takes a nil server for one that doesn't matter.
@@ -28,7 +28,7 @@ func (c *condition) hits(p *pod, s *server) bool {
 	case s != nil && !c.hitsServer(s):
 		return false
 	case c.Who == spec.Leader || c.Who == spec.Standby:
-		return slices.Contains(c.chosen, p)
+		return c.chosen[p]
 	}
 	return c.Who == "" || c.Who == p.name || c.Who == p.group.Name
 }
@@ -137,15 +137,19 @@ func (w *world) pods(keep func(*pod) bool) []*pod {
 }
 
 // choose finds every leader, or one standby.
-func (w *world) choose(who string) []*pod {
+func (w *world) choose(who string) map[*pod]bool {
 	if who != spec.Leader && who != spec.Standby {
 		return nil
 	}
 	found := w.pods(func(p *pod) bool { return p.process != nil && p.process.working() == (who == spec.Leader) })
 	if who == spec.Standby && len(found) > 0 {
-		return []*pod{found[w.random.IntN(len(found))]}
+		found = []*pod{found[w.random.IntN(len(found))]}
 	}
-	return found
+	chosen := make(map[*pod]bool, len(found))
+	for _, pod := range found {
+		chosen[pod] = true
+	}
+	return chosen
 }
 
 // impose puts a condition in force for the calls that are sent while it lasts.

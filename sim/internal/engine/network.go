@@ -91,6 +91,9 @@ func (w *world) recycle(c *call) {
 }
 
 func (w *world) send(c *call) {
+	if c.peerRequest != nil {
+		w.cost.work += peerWork
+	}
 	if c.from.connDead(c.conn) {
 		c.answered, c.err = true, errConnLost
 		w.queue.push(c.from.deadUntil, c)

@@ -51,6 +51,7 @@ func (pod *pod) startProcess() {
 	}
 	p.candidate.Drifts(pod.clock.drift)
 	w.report.Join(p.candidate)
+	w.cost.work += historyWork
 	if pod.process = p; p.candidate.Native() {
 		p.program = newNative(p)
 	} else {
@@ -101,6 +102,7 @@ func (p *process) after(d time.Duration, do func()) {
 func (p *process) working() bool { return p.term != nil && p.now < p.term.To }
 
 func (p *process) beginWork(until time.Duration, claim *judge.Claim, token uint64) {
+	p.cost.work += historyWork + overlapWork*int64(p.candidate.Job.Workers())
 	p.term = p.report.Begin(p.now, until, claim, token)
 	p.askEnough()
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // task is something that happens at one instant.
 type task interface{ run() }
@@ -26,13 +29,24 @@ type queue struct {
 
 func (q *queue) push(at time.Duration, t task) {
 	q.pushed++
-	added := entry{at, q.pushed, t}
+	q.insert(entry{at, q.pushed, t})
+}
+
+func (q *queue) insert(added entry) {
 	q.entries = append(q.entries, added)
 	i := len(q.entries) - 1
 	for ; i > 0 && added.before(&q.entries[(i-1)/2]); i = (i - 1) / 2 {
 		q.entries[i] = q.entries[(i-1)/2]
 	}
 	q.entries[i] = added
+}
+
+func (q *queue) remove(moot func(task) bool) {
+	kept := slices.DeleteFunc(q.entries, func(e entry) bool { return moot(e.task) })
+	q.entries = kept[:0]
+	for _, e := range kept {
+		q.insert(e)
+	}
 }
 
 func (q *queue) pop() entry {

@@ -34,6 +34,7 @@ type world struct {
 	now   time.Duration
 	queue queue
 	halt  bool
+	cost  cost
 	// calm is when the last fault so far is over.
 	calm time.Duration
 
@@ -44,7 +45,7 @@ type world struct {
 	spareCalls []*call
 }
 
-// Run plays the scenario with its seed. The only error is that of ctx.
+// Run plays the scenario with its seed. It fails only if ctx ends or the run grows too costly.
 func Run(ctx context.Context, s *spec.Scenario, options Options) (*judge.Report, error) {
 	w := &world{
 		Options: options, scenario: s, report: &judge.Report{Scenario: s},
@@ -94,6 +95,9 @@ func (w *world) loop(ctx context.Context) error {
 		w.now = next.at
 		w.report.Steps++
 		next.task.run()
+		if err := w.charge(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

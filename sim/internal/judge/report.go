@@ -106,6 +106,9 @@ type Job struct {
 	working []*Term
 }
 
+// Workers is how many were at work when the last term began.
+func (j *Job) Workers() int { return len(j.working) }
+
 // Lock is one store.
 type Lock struct {
 	Name  string
