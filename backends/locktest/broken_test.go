@@ -42,6 +42,7 @@ func (p *pliant) subject() Subject {
 		Store:  p,
 		Delete: func() error { p.lock.Delete(); return nil },
 		Stall:  func() error { p.lock.Hang(); return nil },
+		Waive:  []Hook{Blank, Garble, Usurp},
 	}
 }
 
@@ -149,6 +150,16 @@ var variants = map[string]func(*pliant){
 			return seen, err
 		}
 	},
+}
+
+// acquireRevives accepts any basis while there is no record.
+func acquireRevives(p *pliant) {
+	p.acquire = func(ctx context.Context, basis observation, w driver.Write) (observation, error) {
+		if now := p.now(); now.State == driver.Absent {
+			basis = now
+		}
+		return p.sound.Acquire(ctx, basis, w)
+	}
 }
 
 // flaws are broken stores, each with the check that has to catch it.
@@ -279,6 +290,7 @@ var flaws = []struct {
 			return nil
 		}
 	}},
+	{"acquire revives a deleted record", "Deleted", acquireRevives},
 	{"renewal revives a deleted record", "Deleted", func(p *pliant) {
 		p.renew = onConflict(p.renew, func(ctx context.Context, w driver.Write) (observation, error) {
 			if p.now().State != driver.Absent {

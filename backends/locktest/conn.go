@@ -38,9 +38,9 @@ func endedContext(f *fixture) {
 }
 
 func stalledCalls(f *fixture) {
-	f.needs("Stall", f.Stall != nil)
+	f.needs(Stall, f.Stall != nil)
 	a := f.leader("a")
-	f.NoError(f.Stall(), "Stall")
+	f.hooked(Stall, f.Stall())
 	for _, conn := range []driver.Conn{a.conn, f.dial(true)} {
 		for name, do := range map[string]verb{
 			"Acquire": driver.Conn.Acquire, "Renew": driver.Conn.Renew, "Release": driver.Conn.Release,

@@ -15,6 +15,9 @@ func ExampleTestStore() {
 			return locktest.Subject{
 				Store:  lock.Stores()[0],
 				Delete: func() error { lock.Delete(); return nil },
+				Stall:  func() error { lock.Hang(); return nil },
+				// Nobody else can write to a record in this process's memory.
+				Waive: []locktest.Hook{locktest.Blank, locktest.Garble, locktest.Usurp},
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,7 @@ type reporter interface {
 	Helper()
 	Cleanup(func())
 	Skip(args ...any)
+	Fatalf(format string, args ...any)
 }
 
 var errStuck = errors.New("the call did not return after its context ended")
@@ -38,7 +40,9 @@ type fixture struct {
 
 func newFixture(t reporter, subject Subject, limit time.Duration) *fixture {
 	f := &fixture{Assertions: require.New(t), Subject: subject, t: t}
-	f.NotNil(subject.Store, "Subject.Store")
+	if subject.Store == nil {
+		t.Fatalf("Subject.Store is nil; set it to a new, empty store")
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	t.Cleanup(cancel)
 	abandon, cancel := context.WithTimeout(context.Background(), limit+limit/4)
@@ -58,9 +62,26 @@ func (f *fixture) dial(fresh bool) driver.Conn {
 	return conn
 }
 
-func (f *fixture) needs(hook string, given bool) {
+// needs fails a check of safety that can't run, because go test hides a skip.
+func (f *fixture) needs(hook Hook, given bool) {
+	f.t.Helper()
+	if !given && !slices.Contains(f.Waive, hook) {
+		f.t.Fatalf("this check of safety can't run: set Subject.%[1]s, or add locktest.%[1]s to Subject.Waive if that can't happen to your store", hook)
+	}
+	f.wants(hook, given)
+}
+
+func (f *fixture) wants(hook Hook, given bool) {
 	if !given {
 		f.t.Skip("needs Subject." + hook)
+	}
+}
+
+// hooked keeps a hook's failure from being blamed on the store.
+func (f *fixture) hooked(hook Hook, err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatalf("Subject.%s failed, so the store went unchecked; repair the hook: %v", hook, err)
 	}
 }
 
@@ -105,7 +126,7 @@ func together(calls ...func() outcome) []outcome {
 func (f *fixture) get() driver.Observation {
 	f.t.Helper()
 	result := f.call(func() (driver.Observation, error) { return f.reader.Get(f.ctx) })
-	f.NoError(result.err, "Get")
+	f.NoError(result.err, "Get must succeed, whatever the store holds")
 	return result.seen
 }
 
@@ -113,7 +134,7 @@ func (f *fixture) get() driver.Observation {
 func (f *fixture) applied(result outcome) bool {
 	f.t.Helper()
 	if result.err != nil {
-		f.ErrorIs(result.err, driver.ErrConflict)
+		f.ErrorIs(result.err, driver.ErrConflict, "a write whose condition fails must return or wrap driver.ErrConflict")
 	}
 	return result.err == nil
 }
@@ -224,7 +245,7 @@ func (c *claimant) renew() driver.Observation {
 func (c *claimant) release() driver.Observation {
 	c.f.t.Helper()
 	c.must("Release", driver.Conn.Release)
-	c.f.Equal(driver.Released, c.seen.State, "the state after Release")
+	c.f.Equal(driver.Released, c.seen.State, "Release must return the Released record that it left")
 	return c.seen
 }
 
@@ -239,12 +260,12 @@ func (c *claimant) must(name string, do verb) {
 func (c *claimant) holds(seen driver.Observation) {
 	f := c.f
 	f.t.Helper()
-	f.Equal(driver.Held, seen.State, "State")
-	f.Equal(c.Holder, seen.Holder, "Holder")
-	f.True(seen.Native, "Native")
-	f.Equal(c.Token, seen.Token, "Token")
+	f.Equal(driver.Held, seen.State, "State must be Held after a claim's write")
+	f.Equal(c.Holder, seen.Holder, "Holder must be Write.Holder, unchanged")
+	f.True(seen.Native, "Native must be set for a holder that this store wrote")
+	f.Equal(c.Token, seen.Token, "Token must be Write.Token, in all 64 bits")
 	f.GreaterOrEqual(seen.Duration, c.Duration, "Duration may only be rounded up")
-	f.True(seen.Seq > 0 && seen.Seq <= c.seq, "Seq %d belongs to none of the %d writes so far", seen.Seq, c.seq)
+	f.True(seen.Seq > 0 && seen.Seq <= c.seq, "Seq must be that of a write, but %d belongs to none of the %d so far", seen.Seq, c.seq)
 }
 
 // shutOut requires that no renewal or release of this claim has any effect.

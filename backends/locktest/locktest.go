@@ -6,14 +6,13 @@ package locktest
 
 import (
 	"testing"
-	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
 )
 
 // Subject is a store under test. Its hooks act behind the store's back, as a
-// person or another program would. Each is optional, and the checks that need a
-// missing one are reported as skipped.
+// person or another program would. A check of safety whose hook is missing fails,
+// unless Waive names that hook. Edit and Disconnect are optional.
 type Subject struct {
 	// Store must not hold a record yet.
 	Store driver.Store
@@ -33,7 +32,23 @@ type Subject struct {
 	Disconnect func() error
 	// Stall leaves every later call unanswered.
 	Stall func() error
+
+	// Waive lists the hooks for what can't happen to this store. The checks that
+	// need them are skipped.
+	Waive []Hook
 }
+
+// Hook names a field of Subject that a check of safety needs.
+type Hook string
+
+// The hooks that must be given or waived.
+const (
+	Delete Hook = "Delete"
+	Blank  Hook = "Blank"
+	Garble Hook = "Garble"
+	Usurp  Hook = "Usurp"
+	Stall  Hook = "Stall"
+)
 
 // TestStore runs each check as a parallel subtest, on a Subject of its own from
 // newSubject. A check that takes over a minute fails.
@@ -42,41 +57,7 @@ func TestStore(t *testing.T, newSubject func(t *testing.T) Subject) {
 	for _, c := range checks {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			c.run(newFixture(t, newSubject(t), time.Minute))
+			c.try(t, newSubject(t))
 		})
 	}
-}
-
-type check struct {
-	name string
-	run  func(*fixture)
-}
-
-var checks = []check{
-	{"StartsAbsent", startsAbsent},
-	{"AcquireStoresClaim", acquireStoresClaim},
-	{"AcquireRace", acquireRace},
-	{"AcquireOnStaleBasis", acquireOnStaleBasis},
-	{"RenewalsShow", renewalsShow},
-	{"RenewalRacesTakeover", renewalRacesTakeover},
-	{"OverlappingRenewals", overlappingRenewals},
-	{"ReorderedRenewals", reorderedRenewals},
-	{"ReleaseKeepsToken", releaseKeepsToken},
-	{"ReleaseRacesRenewals", releaseRacesRenewals},
-	{"WritesAfterRelease", writesAfterRelease},
-	{"WritesAfterTakeover", writesAfterTakeover},
-	{"RevisionsRise", revisionsRise},
-	{"Identities", identities},
-	{"ConnectionsAreIndependent", connectionsAreIndependent},
-	{"EndedContext", endedContext},
-	{"StalledCalls", stalledCalls},
-	{"WatchStartsWithCurrentState", watchStartsWithCurrentState},
-	{"WatchKeepsOrder", watchKeepsOrder},
-	{"WatchMissesNothingAtStart", watchMissesNothingAtStart},
-	{"WatchRecovers", watchRecovers},
-	{"Deleted", deleted},
-	{"Blanked", blanked},
-	{"Garbled", garbled},
-	{"Usurped", usurped},
-	{"EditedBeside", editedBeside},
 }

@@ -1,13 +1,13 @@
 package locktest
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -31,8 +31,25 @@ type unwatched struct{ driver.Store }
 
 func (u unwatched) Dial(fresh bool) driver.Conn { return struct{ driver.Conn }{u.Store.Dial(fresh)} }
 
-func TestStoreWithoutWatchOrHooksPasses(t *testing.T) {
-	TestStore(t, func(*testing.T) Subject { return Subject{Store: unwatched{newPliant()}} })
+func TestStoreWithoutWatchPassesWithItsHooksWaived(t *testing.T) {
+	TestStore(t, func(*testing.T) Subject {
+		return Subject{Store: unwatched{newPliant()}, Waive: []Hook{Delete, Blank, Garble, Usurp, Stall}}
+	})
+}
+
+func TestSafetyCheckWithoutItsHookFails(t *testing.T) {
+	for check, hook := range map[string]string{"Deleted": "Delete", "Blanked": "Blank", "Garbled": "Garble", "Usurped": "Usurp", "StalledCalls": "Stall"} {
+		p := newPliant()
+		acquireRevives(p)
+		failures := failuresOf(t, check, Subject{Store: p})
+		require.Len(t, failures, 1, check)
+		require.Contains(t, failures[0], "set Subject."+hook)
+	}
+}
+
+func TestFailingHookIsNotBlamedOnTheStore(t *testing.T) {
+	failures := failuresOf(t, "Deleted", Subject{Store: newPliant(), Delete: func() error { return errors.New("no access") }})
+	require.Equal(t, []string{"Subject.Delete failed, so the store went unchecked; repair the hook: no access"}, failures)
 }
 
 func TestBrokenStoresFail(t *testing.T) {
@@ -42,7 +59,9 @@ func TestBrokenStoresFail(t *testing.T) {
 				p := newPliant()
 				defer p.lock.Heal()
 				flaw.plant(p)
-				require.NotEmpty(t, failuresOf(t, flaw.check, p.subject()), "%s let it pass", flaw.check)
+				failures := failuresOf(t, flaw.check, p.subject())
+				require.NotEmpty(t, failures, "%s let it pass", flaw.check)
+				require.Regexp(t, `To pass: \w`, failures[0])
 				require.Empty(t, failuresOf(t, flaw.check, newPliant().subject()), "%s fails a sound store too", flaw.check)
 			})
 		})
@@ -77,7 +96,7 @@ func failuresOf(t *testing.T, name string, subject Subject) []string {
 	require.NotEqual(t, -1, i, "no check is called %s", name)
 	r := &recorder{}
 	var running sync.WaitGroup
-	running.Go(func() { checks[i].run(newFixture(r, subject, time.Minute)) })
+	running.Go(func() { checks[i].try(r, subject) })
 	running.Wait()
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
@@ -92,6 +111,10 @@ type recorder struct {
 
 func (r *recorder) Errorf(format string, args ...any) {
 	r.failures = append(r.failures, fmt.Sprintf(format, args...))
+}
+func (r *recorder) Fatalf(format string, args ...any) {
+	r.Errorf(format, args...)
+	r.FailNow()
 }
 func (r *recorder) Cleanup(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
 func (r *recorder) FailNow()               { runtime.Goexit() }

@@ -9,7 +9,7 @@ func (f *fixture) tamper(what string, change func() error) (held, after driver.O
 	held = a.seen
 	w := f.watch()
 	w.await("the holder", like(held))
-	f.NoError(change(), what)
+	f.hooked(Hook(what), change())
 
 	after = f.get()
 	a.shutOut("after " + what)
@@ -19,7 +19,7 @@ func (f *fixture) tamper(what string, change func() error) (held, after driver.O
 }
 
 func deleted(f *fixture) {
-	f.needs("Delete", f.Delete != nil)
+	f.needs(Delete, f.Delete != nil)
 	held, after := f.tamper("Delete", f.Delete)
 	f.Equal(driver.Absent, after.State, "State")
 	f.Empty(after.Origin, "Origin without an object")
@@ -32,7 +32,7 @@ func deleted(f *fixture) {
 }
 
 func blanked(f *fixture) {
-	f.needs("Blank", f.Blank != nil)
+	f.needs(Blank, f.Blank != nil)
 	held, after := f.tamper("Blank", f.Blank)
 	f.Equal(driver.Blanked, after.State, "State")
 	f.Equal(held.Token, after.Token, "Token")
@@ -40,13 +40,13 @@ func blanked(f *fixture) {
 }
 
 func garbled(f *fixture) {
-	f.needs("Garble", f.Garble != nil)
+	f.needs(Garble, f.Garble != nil)
 	_, first := f.tamper("Garble", func() error { return f.Garble("one") })
 	f.Equal(driver.Garbled, first.State, "State")
 	f.unchanged(first, "reading garbage twice")
 
 	// The garbage may be the renewals of a later version.
-	f.NoError(f.Garble("two"), "Garble")
+	f.hooked(Garble, f.Garble("two"))
 	second := f.get()
 	f.False(second.Equal(&first.Record), "different garbage reads as the same record")
 	f.ErrorIs(f.claimant("late").acquire(first).err, driver.ErrConflict, "Acquire on earlier garbage")
@@ -54,7 +54,7 @@ func garbled(f *fixture) {
 }
 
 func usurped(f *fixture) {
-	f.needs("Usurp", f.Usurp != nil)
+	f.needs(Usurp, f.Usurp != nil)
 	const holder = "other_0123456789abcdef"
 	held, after := f.tamper("Usurp", func() error { return f.Usurp(holder) })
 	f.Equal(driver.Held, after.State, "State")
@@ -64,9 +64,9 @@ func usurped(f *fixture) {
 }
 
 func editedBeside(f *fixture) {
-	f.needs("Edit", f.Edit != nil)
+	f.wants("Edit", f.Edit != nil)
 	a := f.leader("a")
-	f.NoError(f.Edit(), "Edit")
+	f.hooked("Edit", f.Edit())
 	f.unchanged(a.seen, "an edit beside the record")
 
 	if !f.applied(a.prepare(driver.Conn.Renew, a.seen, true)()) {

@@ -146,10 +146,10 @@ func watchMissesNothingAtStart(f *fixture) {
 }
 
 func watchRecovers(f *fixture) {
-	f.needs("Disconnect", f.Disconnect != nil)
+	f.wants("Disconnect", f.Disconnect != nil)
 	w := f.watch()
 	f.shows(w, f.leader("a").seen)
-	f.NoError(f.Disconnect(), "Disconnect")
+	f.hooked("Disconnect", f.Disconnect())
 
 	b := f.claimant("b")
 	b.conn, f.reader = f.dial(true), f.dial(true)

@@ -1,0 +1,81 @@
+package locktest
+
+import "time"
+
+type check struct {
+	name string
+	run  func(*fixture)
+	// fix tells the author of a store that fails what to change.
+	fix string
+}
+
+func (c check) try(t reporter, subject Subject) {
+	t.Helper()
+	c.run(newFixture(advised{t, c.fix}, subject, time.Minute))
+}
+
+// advised adds the fix to each failure.
+type advised struct {
+	reporter
+	fix string
+}
+
+func (a advised) Errorf(format string, args ...any) {
+	a.Helper()
+	a.reporter.Errorf(format+"\nTo pass: %s", append(args, a.fix)...)
+}
+
+var checks = []check{
+	{"StartsAbsent", startsAbsent,
+		"Give each Subject a new, empty store. Have Get report a missing record as Absent, with no error."},
+	{"AcquireStoresClaim", acquireStoresClaim,
+		"Store every field of the Write without loss, add one to Transitions for a new holder, and read from the store itself, never from a cache."},
+	{"AcquireRace", acquireRace,
+		"Make Acquire's comparison and its write one atomic step in the store, and give the losers driver.ErrConflict."},
+	{"AcquireOnStaleBasis", acquireOnStaleBasis,
+		"Make Acquire conditional on the whole record that basis saw, or on its version. The holder alone is not enough."},
+	{"RenewalsShow", renewalsShow,
+		"Store Write.Seq in each renewal, so that a standby sees the record change."},
+	{"RenewalRacesTakeover", renewalRacesTakeover,
+		"Make Renew test the holder and write in one atomic step, and make it change what Acquire compares."},
+	{"OverlappingRenewals", overlappingRenewals,
+		"With Write.Overlap, make Renew depend only on the holder. A store that can't returns an Optional driver.DeniedError."},
+	{"ReorderedRenewals", reorderedRenewals,
+		"Store each renewal as it is given, even if its Seq is below the stored one."},
+	{"ReleaseKeepsToken", releaseKeepsToken,
+		"Have Release clear the holder and mark the record as Released, and keep its token and duration. Never delete it."},
+	{"ReleaseRacesRenewals", releaseRacesRenewals,
+		"Make Renew and Release test the holder and write in one atomic step. With Write.Overlap, test nothing else."},
+	{"WritesAfterRelease", writesAfterRelease,
+		"Refuse Renew and Release with driver.ErrConflict once the record is released."},
+	{"WritesAfterTakeover", writesAfterTakeover,
+		"Have Renew and Release compare the whole of Write.Holder, with the claim's id, and return driver.ErrConflict if it differs."},
+	{"RevisionsRise", revisionsRise,
+		"Report a Revision that is above zero and rises with every change, and an Origin that changes only with a deletion."},
+	{"Identities", identities,
+		"Store and compare the holder byte for byte: escape it, and don't trim or shorten it."},
+	{"ConnectionsAreIndependent", connectionsAreIndependent,
+		"Have Close free only what its own Conn holds, and keep a claim's state in the store, so that any Conn can renew it."},
+	{"EndedContext", endedContext,
+		"Return the context's error when it ends, and leave the Conn usable."},
+	{"StalledCalls", stalledCalls,
+		"Return soon after the context ends, with its error. ErrConflict, DeniedError and ThrottledError are only for the store's own answer."},
+	{"WatchStartsWithCurrentState", watchStartsWithCurrentState,
+		"Have Watch deliver the current state first, and none of the states before it."},
+	{"WatchKeepsOrder", watchKeepsOrder,
+		"Have Watch deliver states in the order of their revisions, each as Get would report it, Object included."},
+	{"WatchMissesNothingAtStart", watchMissesNothingAtStart,
+		"Have Watch subscribe before it reads the current state, or resume from the revision that it read."},
+	{"WatchRecovers", watchRecovers,
+		"Have Watch return when its stream breaks, and have Dial(true) open a new connection."},
+	{"Deleted", deleted,
+		"Once the record is deleted, report Absent, and refuse every write on a basis from before with driver.ErrConflict. Only Acquire on an Absent basis may create it."},
+	{"Blanked", blanked,
+		"Report a record that has no holder and no mark of a release as Blanked, with its token, and refuse its former holder's writes."},
+	{"Garbled", garbled,
+		"Report an unreadable record as Garbled, with its bytes or their hash in Rest, and refuse every write on a basis from before."},
+	{"Usurped", usurped,
+		"Set Native only for a holder that this store wrote, keep the token, and refuse the former holder's writes."},
+	{"EditedBeside", editedBeside,
+		"Leave out of the Record whatever doesn't belong to the election, and with Write.Overlap test only the holder."},
+}
