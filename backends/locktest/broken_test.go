@@ -20,10 +20,12 @@ type (
 type pliant struct {
 	lock  *memory.Lock
 	sound driver.Conn
+	wiped bool
 
 	acquire, renew, release writeFunc
 	get                     func(context.Context) (observation, error)
 	watch                   func(context.Context, func(observation)) error
+	lookBack                func(context.Context, observation) (driver.Past, error)
 	// distort changes each observation on its way out.
 	distort func(*observation)
 }
@@ -34,6 +36,7 @@ func newPliant() *pliant {
 	return &pliant{
 		lock: lock, sound: c, distort: func(*observation) {},
 		acquire: c.Acquire, renew: c.Renew, release: c.Release, get: c.Get, watch: c.(driver.Watcher).Watch,
+		lookBack: c.(driver.Historian).LookBack,
 	}
 }
 
@@ -41,6 +44,7 @@ func (p *pliant) subject() Subject {
 	return Subject{
 		Store:  p,
 		Delete: func() error { p.lock.Delete(); return nil },
+		Wipe:   func() error { p.wiped = true; p.lock.Delete(); return nil },
 		Stall:  func() error { p.lock.Hang(); return nil },
 		Waive:  []Hook{Blank, Garble, Usurp},
 	}
@@ -74,6 +78,20 @@ func (p *pliant) Watch(ctx context.Context, deliver func(observation)) error {
 		p.distort(&seen)
 		deliver(seen)
 	})
+}
+
+func (p *pliant) LookBack(ctx context.Context, claimed observation) (driver.Past, error) {
+	return p.lookBack(ctx, claimed)
+}
+
+// misremember changes each answer of LookBack.
+func (p *pliant) misremember(change func(*driver.Past)) {
+	sound := p.lookBack
+	p.lookBack = func(ctx context.Context, claimed observation) (driver.Past, error) {
+		past, err := sound(ctx, claimed)
+		change(&past)
+		return past, err
+	}
 }
 
 func (p *pliant) now() observation {
@@ -139,13 +157,14 @@ var variants = map[string]func(*pliant){
 		p.watch = func(context.Context, func(observation)) error {
 			return &driver.DeniedError{Verb: "watch", Optional: true}
 		}
+		p.lookBack = func(ctx context.Context, _ observation) (driver.Past, error) { return driver.Past{}, p.watch(ctx, nil) }
 	},
 	"vouches for its holder": func(p *pliant) {
 		p.distort = func(seen *observation) { seen.Alive = seen.State == driver.Held }
-		p.renew = func(ctx context.Context, _ observation, w driver.Write) (observation, error) {
+		p.renew = func(ctx context.Context, basis observation, w driver.Write) (observation, error) {
 			seen, err := p.sound.Get(ctx)
-			if err == nil && seen.Holder != w.Holder {
-				err = driver.ErrConflict
+			if err == nil && (seen.Holder != w.Holder || seen.Duration != w.Duration) {
+				return p.sound.Renew(ctx, basis, w)
 			}
 			return seen, err
 		}
@@ -289,6 +308,27 @@ var flaws = []struct {
 			<-ctx.Done()
 			return nil
 		}
+	}},
+	{"renewal keeps the first duration", "RenewalStoresDuration", func(p *pliant) {
+		p.renew = func(ctx context.Context, basis observation, w driver.Write) (observation, error) {
+			w.Duration = basis.Duration
+			return p.sound.Renew(ctx, basis, w)
+		}
+	}},
+	{"history counts the claim itself", "NewLockHasNoPast", func(p *pliant) {
+		p.misremember(func(past *driver.Past) { past.Note(new(p.now().Record)) })
+	}},
+	{"history goes with the record", "DeletedLockHasAPast", func(p *pliant) {
+		p.misremember(func(past *driver.Past) { *past = driver.Past{} })
+	}},
+	{"history has no token", "DeletedLockHasAPast", func(p *pliant) {
+		p.misremember(func(past *driver.Past) { past.Token = 0 })
+	}},
+	{"history has the new claim's duration", "DeletedLockHasAPast", func(p *pliant) {
+		p.misremember(func(past *driver.Past) { past.Duration = p.now().Duration })
+	}},
+	{"history shows only deletions", "WipedLockHasAPast", func(p *pliant) {
+		p.misremember(func(past *driver.Past) { past.Used = past.Used && !p.wiped })
 	}},
 	{"acquire revives a deleted record", "Deleted", acquireRevives},
 	{"renewal revives a deleted record", "Deleted", func(p *pliant) {

@@ -17,7 +17,7 @@ func ExampleTestStore() {
 				Delete: func() error { lock.Delete(); return nil },
 				Stall:  func() error { lock.Hang(); return nil },
 				// Nobody else can write to a record in this process's memory.
-				Waive: []locktest.Hook{locktest.Blank, locktest.Garble, locktest.Usurp},
+				Waive: []locktest.Hook{locktest.Wipe, locktest.Blank, locktest.Garble, locktest.Usurp},
 			}
 		})
 	}

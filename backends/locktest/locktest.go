@@ -1,7 +1,7 @@
 // Package locktest checks that a store keeps the contract of package driver.
 //
-// It suits stores with and without a watch, stores that vouch for their holder
-// with Observation.Alive, and stores that deny overlapping writes.
+// It suits stores with and without a watch or a history, stores that vouch for
+// their holder with Observation.Alive, and stores that deny overlapping writes.
 package locktest
 
 import (
@@ -19,6 +19,9 @@ type Subject struct {
 
 	// Delete removes the record and all that belongs to it.
 	Delete func() error
+	// Wipe removes the record, and leaves the empty object that held it. Only a
+	// driver.Historian needs it.
+	Wipe func() error
 	// Blank clears the holder without marking the record as released.
 	Blank func() error
 	// Garble makes the record unreadable, in another way for each text.
@@ -44,6 +47,7 @@ type Hook string
 // The hooks that must be given or waived.
 const (
 	Delete Hook = "Delete"
+	Wipe   Hook = "Wipe"
 	Blank  Hook = "Blank"
 	Garble Hook = "Garble"
 	Usurp  Hook = "Usurp"

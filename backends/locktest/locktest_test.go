@@ -26,19 +26,22 @@ func TestSoundStoresPass(t *testing.T) {
 	}
 }
 
-// unwatched hides the Watch method of a store's connections.
+// unwatched hides the Watch and LookBack methods of a store's connections.
 type unwatched struct{ driver.Store }
 
 func (u unwatched) Dial(fresh bool) driver.Conn { return struct{ driver.Conn }{u.Store.Dial(fresh)} }
 
-func TestStoreWithoutWatchPassesWithItsHooksWaived(t *testing.T) {
+func TestStoreWithoutWatchOrHistoryPassesWithItsHooksWaived(t *testing.T) {
 	TestStore(t, func(*testing.T) Subject {
 		return Subject{Store: unwatched{newPliant()}, Waive: []Hook{Delete, Blank, Garble, Usurp, Stall}}
 	})
 }
 
 func TestSafetyCheckWithoutItsHookFails(t *testing.T) {
-	for check, hook := range map[string]string{"Deleted": "Delete", "Blanked": "Blank", "Garbled": "Garble", "Usurped": "Usurp", "StalledCalls": "Stall"} {
+	for check, hook := range map[string]string{
+		"Deleted": "Delete", "Blanked": "Blank", "Garbled": "Garble", "Usurped": "Usurp", "StalledCalls": "Stall",
+		"DeletedLockHasAPast": "Delete", "WipedLockHasAPast": "Wipe",
+	} {
 		p := newPliant()
 		acquireRevives(p)
 		failures := failuresOf(t, check, Subject{Store: p})

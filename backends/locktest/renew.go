@@ -39,6 +39,18 @@ func renewalsShow(f *fixture) {
 	}
 }
 
+// A claim lengthens its duration on learning of a deleted record with a longer one.
+func renewalStoresDuration(f *fixture) {
+	a := f.leader("a")
+	a.renew()
+	for _, overlap := range []bool{false, true} {
+		a.Duration *= 2
+		f.NoError(a.prepare(driver.Conn.Renew, a.seen, overlap)().err, "Renew by the holder, Overlap %t", overlap)
+		a.seen = f.get()
+		a.holds(a.seen)
+	}
+}
+
 func renewalRacesTakeover(f *fixture) {
 	for round := range 6 {
 		a, b := f.leader("a"), f.claimant("b")
