@@ -62,9 +62,13 @@ func newCollector(elector *election.Elector, name, gaugeHelp string) *collector 
 
 var lastIsEtcd = regexp.MustCompile(`(?:^|\+)etcd/([^+]+)$`)
 
-// ownName drops the kind and namespace of a lock's last member. An etcd key has
-// no namespace: its slashes are part of it.
+// ownName drops the kind, namespace and server of a lock's last member. An etcd key
+// has no namespace: its slashes are part of it.
 func ownName(lock string) string {
+	// Only namesakes show their servers, whose addresses may differ between replicas.
+	if last, at := strings.LastIndexByte(lock, '+')+1, strings.LastIndexByte(lock, '@'); at > last && strings.Contains(lock[:last], lock[last:at+1]) {
+		lock = lock[:at]
+	}
 	if key := lastIsEtcd.FindStringSubmatch(lock); key != nil {
 		return key[1]
 	}

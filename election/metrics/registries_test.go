@@ -82,10 +82,13 @@ func TestDefaultNamesTellEtcdKeysApart(t *testing.T) {
 	for _, lock := range [][]string{
 		{"etcd//a/leader"}, {"etcd//b/leader"}, {"etcd/mail"}, {"lease/etcd/backup"},
 		{"lease/shop/old", "etcd//c/leader"}, {"etcd//d/leader", "lease/shop/billing"},
+		{"lease/shop/both@east:6443", "lease/shop/both@west:6443"}, {"etcd/me@home"},
 	} {
 		require.NoError(t, registry.Register(metrics.NewCollector(electorOn(t, lock...), "")), lock)
 	}
-	assert.Equal(t, map[string]float64{"/a/leader": 0, "/b/leader": 0, "mail": 0, "backup": 0, "/c/leader": 0, "billing": 0}, scrape(t, registry))
+	assert.Equal(t, map[string]float64{
+		"/a/leader": 0, "/b/leader": 0, "mail": 0, "backup": 0, "/c/leader": 0, "billing": 0, "both": 0, "me@home": 0,
+	}, scrape(t, registry))
 }
 
 func TestGaugeIsScrapedBesideAnotherElectorsSeries(t *testing.T) {

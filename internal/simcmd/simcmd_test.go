@@ -47,6 +47,7 @@ func TestOutputAndStatus(t *testing.T) {
 		{"plan leasehold:leases leasehold:leases+etcd", 0, "SAFE: no move"},
 		{"plan client-go:configmaps leasehold:leases", 1, "leasehold:configmapsleases  (a release to add)"},
 		{"explore --seeds 20 --seed 5", 0, "No violation in seeds 5 to 24."},
+		{"tune --hang-rate 100% --simulate 1h", 1, "none up to 16m"},
 
 		{"rn", 2, `did you mean "run"?`},
 		{"run", 2, "name one scenario"},
