@@ -10,12 +10,10 @@ import (
 	"github.com/leasehold/leasehold/election/metrics"
 )
 
-func ExampleRegister() {
+func ExampleNewCollector() {
 	elector, err := election.New(memory.New("billing"), election.Config{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err := metrics.Register(prometheus.DefaultRegisterer, elector, "billing"); err != nil {
-		log.Fatal(err)
-	}
+	prometheus.MustRegister(metrics.NewCollector(elector, "billing"))
 }

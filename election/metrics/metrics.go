@@ -3,8 +3,6 @@
 package metrics
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -13,32 +11,30 @@ import (
 	"github.com/leasehold/leasehold/election"
 )
 
-// Register adds an elector's metrics to a registry, which may be that of
-// controller-runtime or component-base. One registry takes any number of
-// electors with different names.
+// controller-runtime and component-base have the same gauge, for client-go's elector.
+// A scrape fails unless all of its series have one help text, so these must match
+// theirs to the letter.
+const (
+	controllerRuntimeHelp = "Gauge of if the reporting system is master of the relevant lease, 0 indicates backup, 1 indicates master. " +
+		"'name' is the string used to identify the lease. Please make sure to group by name."
+	componentBaseHelp = "[ALPHA] " + controllerRuntimeHelp
+)
+
+// NewCollector returns a collector for one elector. One registry takes those of any
+// number of electors with different names. It may be controller-runtime's, but not a
+// pedantic one, which forbids collectors to share a metric in this way.
 //
 // name is the value of the name label, like the Name of client-go's configuration.
 // If it is empty, the lock's own name is used: "billing" for lease/shop/billing,
 // and the whole key on etcd.
-func Register(registry prometheus.Registerer, elector *election.Elector, name string) error {
-	help, err := shareGauge(registry)
-	if err != nil {
-		return err
-	}
-	c := newCollector(elector, name, help)
-	err = registry.Register(c)
-	if _, taken := errors.AsType[prometheus.AlreadyRegisteredError](err); taken {
-		return fmt.Errorf("metrics: can't register %s under the name %q; give each elector a name of its own: %w", elector.Status().Lock, c.name, err)
-	}
-	return err
-}
-
-// NewCollector returns the metrics of Register as a collector. It can't see the
-// registry, so it gives the gauge controller-runtime's help text and leaves it
-// undescribed. A pedantic registry needs Register, as does component-base's while
-// client-go's elector runs too. Either way, this collector unregisters the metrics.
 func NewCollector(elector *election.Elector, name string) prometheus.Collector {
 	return newCollector(elector, name, controllerRuntimeHelp)
+}
+
+// NewComponentBaseCollector is NewCollector for the registry of k8s.io/component-base,
+// where client-go's elector reports under another help text.
+func NewComponentBaseCollector(elector *election.Elector, name string) prometheus.Collector {
+	return newCollector(elector, name, componentBaseHelp)
 }
 
 func newCollector(elector *election.Elector, name, gaugeHelp string) *collector {
@@ -50,8 +46,7 @@ func newCollector(elector *election.Elector, name, gaugeHelp string) *collector 
 	}
 	return &collector{
 		elector:  elector,
-		name:     name,
-		leading:  prometheus.NewDesc(gaugeName, gaugeHelp, gaugeLabels, nil),
+		leading:  describe("leader_election_master_status", gaugeHelp),
 		window:   describe("leasehold_window_left_seconds", "How long the term lasts without another confirmed renewal; 0 without a term."),
 		terms:    describe("leasehold_terms_total", "Terms begun."),
 		losses:   describe("leasehold_losses_total", "Terms lost.", "reason"),
@@ -77,11 +72,11 @@ func ownName(lock string) string {
 
 type collector struct {
 	elector                                            *election.Elector
-	name                                               string
 	leading, window, terms, losses, requests, renewals *prometheus.Desc
 }
 
-// Describe leaves out the gauge: a registry lets only one collector describe it.
+// Describe leaves out the gauge: a registry would refuse either this collector or
+// the other library's, which may come later.
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{c.window, c.terms, c.losses, c.requests, c.renewals} {
 		out <- desc
@@ -94,7 +89,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	if stats.WindowLeft > 0 {
 		leading = 1
 	}
-	out <- prometheus.MustNewConstMetric(c.leading, prometheus.GaugeValue, leading, c.name)
+	out <- prometheus.MustNewConstMetric(c.leading, prometheus.GaugeValue, leading)
 	out <- prometheus.MustNewConstMetric(c.window, prometheus.GaugeValue, stats.WindowLeft.Seconds())
 	out <- prometheus.MustNewConstMetric(c.terms, prometheus.CounterValue, float64(stats.Terms))
 	for reason, n := range stats.Losses {

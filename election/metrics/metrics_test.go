@@ -41,9 +41,8 @@ func TestCollectorFollowsTheElection(t *testing.T) {
 		lock, clock := memory.New("billing"), clockx.NewFakeOn(clockx.System())
 		elector, err := election.New(lock, election.Config{Clock: clock, Logger: slog.New(slog.DiscardHandler)})
 		require.NoError(t, err)
-		registry := prometheus.NewPedanticRegistry()
-		require.NoError(t, metrics.Register(registry, elector, ""))
-		registry.MustRegister(metrics.NewCollector(elector, "other"))
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(metrics.NewCollector(elector, ""), metrics.NewCollector(elector, "other"))
 		expect := func(lines ...string) {
 			t.Helper()
 			page := httptest.NewRecorder()

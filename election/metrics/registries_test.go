@@ -23,10 +23,8 @@ const (
 	componentBase = "[ALPHA] " + controllerRuntime
 )
 
-func registryWith(help string) (*prometheus.Registry, *prometheus.GaugeVec) {
-	registry, theirs := prometheus.NewRegistry(), prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: gauge, Help: help}, []string{"name"})
-	registry.MustRegister(theirs)
-	return registry, theirs
+func gaugeWith(help string) *prometheus.GaugeVec {
+	return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: gauge, Help: help}, []string{"name"})
 }
 
 // scrape returns the gauge by name.
@@ -68,7 +66,8 @@ func electorOn(t *testing.T, names ...string) *election.Elector {
 
 func TestCollectorRegistersBesideAnotherLibrarysGauge(t *testing.T) {
 	for _, help := range []string{controllerRuntime, componentBase} {
-		registry, _ := registryWith(help)
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(gaugeWith(help))
 		collector := metrics.NewCollector(electorOn(t, "lease/shop/billing"), "")
 		require.NoError(t, registry.Register(collector))
 		assert.Equal(t, map[string]float64{"billing": 0}, scrape(t, registry))
@@ -92,42 +91,29 @@ func TestDefaultNamesTellEtcdKeysApart(t *testing.T) {
 }
 
 func TestGaugeIsScrapedBesideAnotherElectorsSeries(t *testing.T) {
-	asCollector := func(r prometheus.Registerer, e *election.Elector, name string) error {
-		return r.Register(metrics.NewCollector(e, name))
-	}
-	for name, c := range map[string]struct {
-		help     string
-		register func(prometheus.Registerer, *election.Elector, string) error
-	}{
-		"controller-runtime":               {controllerRuntime, metrics.Register},
-		"controller-runtime, NewCollector": {controllerRuntime, asCollector},
-		"component-base":                   {componentBase, metrics.Register},
+	for help, newCollector := range map[string]func(*election.Elector, string) prometheus.Collector{
+		controllerRuntime: metrics.NewCollector, componentBase: metrics.NewComponentBaseCollector,
 	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				registry, theirs := registryWith(c.help)
-				leader := electorOn(t, "lease/shop/billing")
-				require.NoError(t, c.register(registry, leader, ""))
-				require.NoError(t, c.register(registry, electorOn(t, "lease/shop/mail"), ""))
-				defer campaign(t, leader)()
-				synctest.Wait()
+		synctest.Test(t, func(t *testing.T) {
+			registry, leader := prometheus.NewRegistry(), electorOn(t, "lease/shop/billing")
+			require.NoError(t, registry.Register(newCollector(leader, "")))
+			defer campaign(t, leader)()
+			synctest.Wait()
 
-				want := map[string]float64{"billing": 1, "mail": 0}
-				assert.Equal(t, want, scrape(t, registry))
-				theirs.WithLabelValues("scheduler").Set(1)
-				want["scheduler"] = 1
-				assert.Equal(t, want, scrape(t, registry))
-			})
+			// component-base v0.37 registers its gauge only when client-go's elector is made.
+			theirs := gaugeWith(help)
+			require.NoError(t, registry.Register(theirs))
+			require.NoError(t, registry.Register(newCollector(electorOn(t, "lease/shop/mail"), "")))
+			assert.Equal(t, map[string]float64{"billing": 1, "mail": 0}, scrape(t, registry))
+			theirs.WithLabelValues("scheduler").Set(1)
+			assert.Equal(t, map[string]float64{"billing": 1, "mail": 0, "scheduler": 1}, scrape(t, registry))
 		})
 	}
 }
 
-func TestRegisterRefusesWhatWouldBreakScrapes(t *testing.T) {
+func TestANameInUseIsRefusedBeforeItBreaksScrapes(t *testing.T) {
 	registry := prometheus.NewRegistry()
-	require.NoError(t, metrics.Register(registry, electorOn(t, "lease/a/billing"), ""))
-	assert.ErrorContains(t, metrics.Register(registry, electorOn(t, "lease/b/billing"), ""), `lease/b/billing under the name "billing"`)
+	require.NoError(t, registry.Register(metrics.NewCollector(electorOn(t, "lease/a/billing"), "")))
+	assert.ErrorAs(t, registry.Register(metrics.NewCollector(electorOn(t, "lease/b/billing"), "")), new(prometheus.AlreadyRegisteredError))
 	assert.Equal(t, map[string]float64{"billing": 0}, scrape(t, registry))
-
-	registry, _ = registryWith("Something else.")
-	assert.ErrorContains(t, metrics.Register(registry, electorOn(t, "lease/a/billing"), ""), "different help string")
 }
