@@ -42,8 +42,7 @@ type Config struct {
 
 	// NoProofOfDeath makes candidates on this host wait this process out when it
 	// dies, instead of taking over at once, and makes it wait for them. Set it if
-	// the work starts processes that can outlive this one and don't inherit
-	// Term.ProofFile.
+	// the work can go on in processes that don't keep this one's descriptors.
 	NoProofOfDeath bool
 
 	sources [3]source

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +39,8 @@ type Elector struct {
 	memory machine.Memory
 
 	// busy is set during Run, and until work that overran has returned.
-	busy atomic.Bool
+	busy bool
+	turn sync.Mutex
 	// stepDue is when Run's loop has to be back, on clock.Elapsed.
 	stepDue atomic.Int64
 
@@ -95,7 +97,11 @@ func (e *Elector) run(ctx context.Context, work func(context.Context, *Term) err
 	if work == nil {
 		return errors.New("election: the work is nil; pass the function that should run while leading")
 	}
-	if !e.busy.CompareAndSwap(false, true) {
+	e.turn.Lock()
+	busy := e.busy
+	e.busy = true
+	e.turn.Unlock()
+	if busy {
 		if status := e.Status(); status.State == Overrun {
 			return status.LastError
 		}

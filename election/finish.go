@@ -73,6 +73,9 @@ func (r *run) abandonWork(err error) {
 }
 
 func (r *run) retire() {
+	// Whoever sees Idle may call Run again, and waits here for its turn.
+	r.turn.Lock()
+	defer r.turn.Unlock()
 	r.rest(Idle, nil)
-	r.busy.Store(false)
+	r.busy = false
 }

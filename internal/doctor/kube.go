@@ -69,6 +69,8 @@ func (e *exam) checkConnection() bool {
 			"renew the token or certificate in the kubeconfig, or choose another --context")
 	case refused && strings.Contains(status.Message, "cannot impersonate"):
 		e.find(Fault, "credentials", errorText(status), "run doctor as a user who may impersonate, or in the candidate's pod without --as")
+	case errors.Is(err, kube.ErrPluginHangs):
+		e.find(Fault, "credentials", errorText(err), "run the kubeconfig's plugin by hand to see what it waits for, or raise --timeout")
 	case err != nil && !survey.IsDenied(err):
 		e.find(Fault, "connection", server+" can't be read: "+errorText(err),
 			"check that the API server is up, and that the kubeconfig has its address and certificate authority")

@@ -232,6 +232,10 @@ func (m *Machine) giveBack(mb *member) {
 	if !mb.own || m.claim != nil || m.term.working || mb.stale && m.exit == Running {
 		return
 	}
+	// A sidecar's work returns at once, but the application that asks it needs its margin.
+	if m.exit == Running && !m.due(m.term.settledAt) {
+		return
+	}
 	// A release would invite others in while an earlier holder may still work.
 	if !m.due(mb.trustedAt()) || !m.dueAgain(mb, &mb.lastRelease) {
 		return

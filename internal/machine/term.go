@@ -8,6 +8,8 @@ type term struct {
 	claimID        string
 	token          uint64
 	overrunAt      time.Duration
+	// settledAt is a stop margin after the term was lost.
+	settledAt time.Duration
 }
 
 // releaseTime bounds the wait for releases at the end of a Run.
@@ -63,6 +65,9 @@ func (m *Machine) endTerm(cause Cause, culprit *member) {
 	}
 	m.notify(notice)
 	m.term.overrunAt = m.overrunTime(cause)
+	if cause != Finished {
+		m.term.settledAt = m.now.Mono + m.cfg.StopMargin()
+	}
 	m.term.valid, m.out.Deadline = false, 0
 	m.dropClaim()
 }
