@@ -28,6 +28,7 @@ func TestConformance(t *testing.T) {
 			Edit:       func() error { return do(clientv3.OpPut(s.name+".note", "ask the billing team")) },
 			Disconnect: func() error { network.Reset(); return nil },
 			Stall:      func() error { network.Cut(); return nil },
+			Waive:      []locktest.Hook{locktest.Wipe},
 		}
 	})
 }

@@ -19,7 +19,10 @@ func TestConformance(t *testing.T) {
 	}
 	locktest.TestStore(t, func(*testing.T) locktest.Subject {
 		lock := memory.New("x")
-		return locktest.Subject{Store: lock.Stores()[0], Delete: hook(lock.Delete), Stall: hook(lock.Hang)}
+		return locktest.Subject{
+			Store: lock.Stores()[0], Delete: hook(lock.Delete), Stall: hook(lock.Hang),
+			Waive: []locktest.Hook{locktest.Wipe, locktest.Blank, locktest.Garble, locktest.Usurp},
+		}
 	})
 }
 

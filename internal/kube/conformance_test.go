@@ -19,6 +19,7 @@ func conformance(t *testing.T, user *testenv.User) {
 			return locktest.Subject{
 				Store:  p.lock(testenv.Via(user.Config(), wire.Addr())).Stores()[0],
 				Delete: p.delete, Garble: p.garble, Usurp: p.setHolder, Edit: p.label,
+				Wipe:       func() error { return p.edit(object{"spec": nil, "metadata": object{"annotations": nil}}) },
 				Blank:      func() error { return p.setHolder("") },
 				Disconnect: func() error { wire.Reset(); return nil },
 				Stall:      func() error { wire.Cut(); return nil },

@@ -146,7 +146,10 @@ func TestEtcd(t *testing.T) {
 				if l.store = etcd; vouches {
 					l.renewed = func(w *driver.Write) { etcd.Vouch(w) }
 				}
-				return l.subject()
+				subject := l.subject()
+				// No model of another library writes to etcd.
+				subject.Waive = []locktest.Hook{locktest.Usurp}
+				return subject
 			})
 		})
 	}
