@@ -16,7 +16,7 @@ func (r *run) announce(leading bool) {
 		if !ok {
 			continue
 		}
-		last := r.machine.Member(i).Seen
+		last := r.machine.Store(i).Seen
 		r.calls.running.Go(func() {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), announceTime)
 			defer cancel()

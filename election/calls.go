@@ -41,7 +41,7 @@ func (c *calls) init(ctx context.Context) {
 
 func (r *run) send(request *machine.Request) {
 	if request.Op == machine.Probe {
-		id, member, claimID := request.ID, request.Member, request.Basis.ClaimID()
+		id, member, claimID := request.ID, request.Store, request.Basis.ClaimID()
 		r.calls.running.Go(func() {
 			r.deliver(r.calls.ctx, answer{Event: machine.Event{Kind: machine.Reply, Request: id, Proof: r.proofs.probe(member, claimID)}})
 		})
@@ -50,7 +50,7 @@ func (r *run) send(request *machine.Request) {
 	c := &r.calls
 	conn := c.conns[request.Conn]
 	if conn == nil {
-		conn = &connection{Conn: r.stores[request.Member].Dial(request.Fresh)}
+		conn = &connection{Conn: r.stores[request.Store].Dial(request.Fresh)}
 		c.conns[request.Conn] = conn
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
@@ -64,7 +64,7 @@ func (r *run) send(request *machine.Request) {
 		reply := r.call(ctx, conn.Conn, &own)
 		reply.Kind, reply.Request = machine.Reply, own.ID
 		r.counters.requestEnded(own.Op, outcomeOf(ctx, reply.Err), r.clock.Elapsed()-began)
-		r.deliver(ctx, answer{reply, own.Member, reply.Err == nil && own.Write.Seq != 0})
+		r.deliver(ctx, answer{reply, own.Store, reply.Err == nil && own.Write.Seq != 0})
 	})
 }
 
@@ -91,7 +91,7 @@ func (r *run) watch(ctx context.Context, conn driver.Conn, id uint64) error {
 		return errors.ErrUnsupported
 	}
 	return watcher.Watch(ctx, func(seen driver.Observation) {
-		r.deliver(ctx, answer{Event: machine.Event{Kind: machine.Sight, Request: id, Seen: &seen}})
+		r.deliver(ctx, answer{Event: machine.Event{Kind: machine.WatchEvent, Request: id, Seen: &seen}})
 	})
 }
 

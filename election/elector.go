@@ -34,9 +34,9 @@ type Elector struct {
 	lockName string
 	log      logQueue
 
-	// start is the machines' time zero, and memory what the last one left.
-	start  time.Duration
-	memory machine.Memory
+	// start is the machines' time zero, and previous that of the last Run.
+	start    time.Duration
+	previous *machine.Machine
 
 	// busy is set during Run, and until work that overran has returned.
 	busy bool

@@ -314,3 +314,18 @@ func TestWarningIsLoggedOnceAndIsNoRecovery(t *testing.T) {
 		require.Equal(t, []int{1, 0}, []int{a.log.count("out of space"), a.log.count("succeed again")}, a.log.String())
 	})
 }
+
+func TestDenialOfWhatWasAllowedIsLoggedOnlyIfItLasts(t *testing.T) {
+	for lasts, lines := range map[time.Duration]int{3 * time.Second: 0, 8 * time.Second: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			lock := memory.New("x")
+			a := start(t, lock, "a", untilCancelled)
+			pass(5 * time.Second)
+			lock.Fail(&driver.DeniedError{Verb: "update", Resource: "leases"})
+			pass(lasts)
+			lock.Heal()
+			pass(time.Minute)
+			require.Equal(t, []int{lines, lines}, []int{a.log.count("denied"), a.log.count("succeed again")}, a.log.String())
+		})
+	}
+}

@@ -27,7 +27,7 @@ func (r *run) finish(exit machine.Exit) error {
 		}
 	case machine.Running:
 	}
-	r.memory = r.machine.Memory()
+	r.previous = r.machine
 	if exit == machine.ExitOverrun {
 		r.abandonWork(err)
 		return err

@@ -7,23 +7,24 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/safety"
 	"github.com/leasehold/leasehold/internal/printable"
 )
 
-var waitTexts = map[machine.Reason]string{
-	machine.Unread:       "waiting for the store to answer",
-	machine.Occupied:     "standing by until the holder releases or stops renewing",
-	machine.Unclear:      "waiting out a record that is blank or can't be read, as its holder may still work",
-	machine.Distrusted:   "waiting a full lease after the record was tampered with, as its holder may not know",
-	machine.Missing:      "holding the lock but not working yet, as it was missing and an earlier holder may not know",
-	machine.StandingBack: "standing back so that others can lead, after a claim that could not be completed",
-	machine.TokensSpent:  "the stored token can't be exceeded; stop all candidates and delete the record",
+var waitTexts = map[safety.Reason]string{
+	safety.Unread:       "waiting for the store to answer",
+	safety.Occupied:     "standing by until the holder releases or stops renewing",
+	safety.Unclear:      "waiting out a record that is blank or can't be read, as its holder may still work",
+	safety.Distrusted:   "waiting a full lease after the record was tampered with, as its holder may not know",
+	safety.Missing:      "holding the lock but not working yet, as it was missing and an earlier holder may not know",
+	safety.StandingBack: "standing back so that others can lead, after a claim that could not be completed",
+	safety.TokensSpent:  "the stored token can't be exceeded; stop all candidates and delete the record",
 }
 
-var tamperTexts = map[machine.Cause]string{
-	machine.Deleted:     "was deleted",
-	machine.Overwritten: "was blanked or garbled by somebody other than its holder",
-	machine.Rewound:     "went back to an earlier state",
+var tamperTexts = map[safety.Cause]string{
+	safety.Deleted:     "was deleted",
+	safety.Overwritten: "was blanked or garbled by somebody other than its holder",
+	safety.Rewound:     "went back to an earlier state",
 }
 
 // atOnce is how soon work must return to look like a callback that only starts
@@ -43,7 +44,7 @@ func (r *run) logStart() {
 
 func (r *run) logNotice(n *machine.Notice) {
 	about := func(level logLevel, msg string, details ...any) {
-		r.log.add(level, msg, append([]any{"lock", r.names[n.Member]}, details...)...)
+		r.log.add(level, msg, append([]any{"lock", r.names[n.Store]}, details...)...)
 	}
 	switch n.Kind {
 	case machine.ClaimOpened:
@@ -73,20 +74,25 @@ func (r *run) logNotice(n *machine.Notice) {
 	case machine.ReleaseFailed:
 		about(Logger.Warn, "could not release the lock; the next leader has to wait it out", errorDetails(n.Err)...)
 	case machine.Fault:
+		if !r.faults[n.Store].failed(r.clock.Elapsed()-r.start, r.cfg.timings().StartUpTime(), n) {
+			return
+		}
 		if _, denied := errors.AsType[*driver.DeniedError](n.Err); denied {
 			about(Logger.Error, "denied; this candidate can't lead until it is granted the permission", errorDetails(n.Err)...)
 		} else {
 			about(Logger.Warn, "a request failed; retrying", append([]any{"request", n.Op.String(), "failing_for", rounded(n.Lasted)}, errorDetails(n.Err)...)...)
 		}
 	case machine.Recovered:
-		about(Logger.Info, "requests succeed again", "after", rounded(n.Lasted))
+		if r.faults[n.Store].recovered(n) {
+			about(Logger.Info, "requests succeed again", "after", rounded(n.Lasted))
+		}
 	case machine.Degraded:
 		cost := "renewals can't overlap, so the term is lost if every request takes over " + rounded(r.cfg.timings().Window()/2)
 		if n.Op == machine.Watch {
 			cost = "polling instead, so a handover takes up to " + (2 * r.cfg.RetryPeriod).String() + ", and a new lock a full lease"
 		}
 		about(Logger.Warn, "an optional permission is missing", append([]any{"cost", cost}, errorDetails(n.Err)...)...)
-	case machine.Twin:
+	case machine.DuplicateIdentity:
 		about(Logger.Warn, "another process has the same identity; only one leads, but give each its own", "identity", r.cfg.Identity)
 	case machine.Tampered:
 		about(Logger.Warn, "the record "+tamperTexts[n.Cause])
@@ -95,7 +101,7 @@ func (r *run) logNotice(n *machine.Notice) {
 
 func (r *run) waitDetails(n *machine.Notice) []any {
 	var details []any
-	if n.Wait.Reason == machine.Occupied {
+	if n.Wait.Reason == safety.Occupied {
 		details = append(details, "holder", printable.Text(n.Seen.Identity()))
 		if !n.Seen.Acquired.IsZero() {
 			details = append(details, "held_for", max(r.clock.Now().Sub(n.Seen.Acquired), 0).Round(time.Second).String())
@@ -130,7 +136,7 @@ func errorDetails(err error) []any {
 }
 
 func (r *run) logTermEnded(n *machine.Notice) {
-	if n.Cause != machine.Finished {
+	if n.Cause != safety.Finished {
 		r.log.add(Logger.Warn, "lost the lock; stopped leading", "lock", r.lockName, "token", n.Token, "reason", r.explainLoss(n))
 		return
 	}
@@ -164,15 +170,15 @@ func (r *run) logWarning(member int, warning error) {
 }
 
 func (r *run) explainLoss(n *machine.Notice) string {
-	member := r.names[n.Member]
+	member := r.names[n.Store]
 	switch n.Cause {
-	case machine.Lapsed:
+	case safety.Lapsed:
 		text := fmt.Sprintf("no renewal of %s was confirmed within %s", member, r.cfg.timings().Window())
 		if n.Err != nil {
 			text += ": " + errorText(n.Err)
 		}
 		return text
-	case machine.Deposed:
+	case safety.Deposed:
 		return fmt.Sprintf("%s was taken by %s", member, printable.Text(n.Seen.Identity()))
 	default:
 		return member + " " + tamperTexts[n.Cause]

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/safety"
 	"github.com/leasehold/leasehold/internal/printable"
 )
 
@@ -17,7 +18,7 @@ type summary struct {
 type overallSummary struct {
 	state      State
 	term       *Term
-	reason     machine.Reason
+	reason     safety.Reason
 	member     int
 	waitingOut bool
 }
@@ -38,7 +39,7 @@ func (r *run) publish() {
 		}
 	case machine.Standby, machine.Claiming:
 		wait = r.machine.Wait()
-		now.state, now.reason, now.member = Standby, wait.Reason, wait.Member
+		now.state, now.reason, now.member = Standby, wait.Reason, wait.Store
 		now.waitingOut = r.machine.WaitingOut()
 	case machine.Stopping, machine.Leaving:
 	}
@@ -49,7 +50,7 @@ func (r *run) publish() {
 		r.shown.members = make([]memberSummary, len(r.stores))
 	}
 	for i := range r.stores {
-		view := r.machine.Member(i)
+		view := r.machine.Store(i)
 		member := memberSummary{err: errorText(view.Err), read: view.Seen != nil}
 		if member.read {
 			member.holder = view.Seen.Holder
@@ -66,7 +67,7 @@ func (r *run) describe(wait machine.Wait) Status {
 	s := Status{State: r.shown.overall.state, WaitingOut: r.shown.overall.waitingOut, Members: make([]MemberStatus, len(r.stores))}
 	blocking := -1
 	for i, name := range r.names {
-		view := r.machine.Member(i)
+		view := r.machine.Store(i)
 		s.Members[i] = MemberStatus{Lock: name, Error: r.shown.members[i].err}
 		if view.Err != nil && s.LastError == nil {
 			s.LastError, blocking = fmt.Errorf("%s: %w", name, view.Err), i
@@ -76,7 +77,7 @@ func (r *run) describe(wait machine.Wait) Status {
 		}
 		s.Members[i].Holder, s.Members[i].Acquired = printable.Short(view.Seen.Identity()), printable.Time(view.Seen.Acquired)
 		// A claim of our own that has no term is nobody's leadership.
-		if !view.Own && (s.Leader == "" || i == wait.Member) {
+		if !view.Own && (s.Leader == "" || i == wait.Store) {
 			s.Leader, s.Token = s.Members[i].Holder, 0
 			if view.Seen.Native {
 				s.Token = view.Seen.Token
@@ -93,15 +94,15 @@ func (r *run) describe(wait machine.Wait) Status {
 		s.Reason = "releasing the lock"
 	case s.LastError != nil:
 		s.Reason, s.Members[blocking].Blocking = "requests fail: "+errorText(s.LastError), true
-	case wait.Reason == machine.Free:
+	case wait.Reason == safety.Free:
 		s.Reason = "acquiring the lock"
 	default:
-		member := &s.Members[wait.Member]
+		member := &s.Members[wait.Store]
 		s.Reason, member.Blocking = member.Lock+": "+waitTexts[wait.Reason], true
-		if wait.Reason == machine.Occupied {
+		if wait.Reason == safety.Occupied {
 			s.Reason = fmt.Sprintf("%s is held by %s: standing by until it releases or stops renewing for %s",
 				member.Lock, printable.Text(member.Holder), wait.Length)
-			if seen := r.machine.Member(wait.Member).Seen; seen.Alive && !seen.Native {
+			if seen := r.machine.Store(wait.Store).Seen; seen.Alive && !seen.Native {
 				s.Reason = fmt.Sprintf("%s is held by %s: standing by until it is gone", member.Lock, printable.Text(member.Holder))
 			}
 		}

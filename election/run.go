@@ -10,6 +10,7 @@ import (
 	"github.com/benbjohnson/clock"
 
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/safety"
 )
 
 // run carries events to the machine and its decisions to the world. All but the
@@ -28,6 +29,7 @@ type run struct {
 
 	shuttingDown bool
 	proofs       *proofs
+	faults       []faultLog
 	// warnings are those that each member's last write came with.
 	warnings map[int]string
 	// job is the latest term's work, or nil before the first.
@@ -57,10 +59,10 @@ const longestNap = 900 * time.Millisecond
 
 func newRun(ctx context.Context, e *Elector, work func(context.Context, *Term) error, once bool) *run {
 	r := &run{
-		Elector: e, ctx: ctx, work: work,
+		Elector: e, ctx: ctx, work: work, faults: make([]faultLog, len(e.stores)),
 		events: make(chan answer), wakeUps: make(chan struct{}, 1),
 		machine: machine.New(machine.Config{
-			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Members: len(e.stores), Once: once, Memory: e.memory,
+			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Stores: len(e.stores), Once: once, Previous: e.previous,
 			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 		}),
 	}
@@ -182,7 +184,7 @@ func (r *run) act(n *machine.Notice, out *machine.Output) {
 	case machine.Draining:
 		r.job.cancel(context.Cause(r.ctx))
 	case machine.TermEnded:
-		if n.Cause != machine.Finished {
+		if n.Cause != safety.Finished {
 			r.job.lost = fmt.Errorf("%w: %s", ErrLost, r.explainLoss(n))
 			r.counters.termLost(n.Cause)
 		}

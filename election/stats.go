@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/safety"
 )
 
 // Stats are an Elector's totals since New, for monitoring. Package metrics exports
@@ -53,7 +54,7 @@ func (e *Elector) Stats() Stats {
 		Terms: t.terms, Losses: map[string]uint64{}, Requests: map[RequestKind]uint64{},
 		Renewals: Histogram{Count: t.requests[machine.Renew][outcomeOK], Sum: t.renewalTime, AtMost: map[time.Duration]uint64{}},
 	}
-	for cause := machine.Lapsed; cause <= machine.Rewound; cause++ {
+	for cause := safety.Lapsed; cause <= safety.Rewound; cause++ {
 		s.Losses[cause.String()] = t.losses[cause]
 	}
 	for op := machine.Get; op <= machine.Watch; op++ {
@@ -115,7 +116,7 @@ type counters struct {
 
 type totals struct {
 	terms          uint64
-	losses         [machine.Rewound + 1]uint64
+	losses         [safety.Rewound + 1]uint64
 	requests       [machine.Watch + 1][len(outcomeNames)]uint64
 	renewalsAtMost [len(latencyBounds)]uint64
 	renewalTime    time.Duration
@@ -127,7 +128,7 @@ func (c *counters) termBegan() {
 	c.terms++
 }
 
-func (c *counters) termLost(cause machine.Cause) {
+func (c *counters) termLost(cause safety.Cause) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.losses[cause]++

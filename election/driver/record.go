@@ -165,7 +165,7 @@ type Claim struct {
 }
 
 // Frequent reports whether renewals come too often for each to be given a whole
-// second of its own in Write.Time.
+// second of its own, by a store whose other readers compare whole seconds.
 func (c *Claim) Frequent() bool { return c.Period <= time.Second }
 
 // Write is one request to change a record.
@@ -176,8 +176,7 @@ type Write struct {
 	Seq uint64
 
 	// Time is the renewal time to store. Within a claim it rises with Seq, at
-	// least as fast as real time does on average, and unless the claim is
-	// Frequent no two fall in the same second.
+	// least as fast as real time does on average.
 	Time time.Time
 
 	// Overlap says that the basis may be out of date, because other writes of

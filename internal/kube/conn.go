@@ -67,6 +67,7 @@ type change func(*kuberecord.Fields, *driver.Write) kuberecord.Fields
 // which needs no optional permission and which priority and fairness protects.
 func (c *conn) asHolder(ctx context.Context, basis driver.Observation, w *driver.Write, apply change) (driver.Observation, error) {
 	kind, origin := c.store.kind, basis.Origin
+	w.Time = c.store.stamps.Next(&basis, w)
 	for repositions := 0; basis.Holder == w.Holder && basis.Origin == origin; repositions++ {
 		object, err := kind.Parse(basis.Object)
 		if err != nil {

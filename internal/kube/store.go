@@ -29,6 +29,7 @@ type store struct {
 	namespace, name string
 	extras          kuberecord.Extras
 	transport       *Transport
+	stamps          kuberecord.Stamps
 	newestLink      atomic.Uint64
 	concession      atomic.Pointer[concession]
 }

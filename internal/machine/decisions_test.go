@@ -69,7 +69,7 @@ func (p *player) describeRequest(request machine.Request) string {
 	label := fmt.Sprintf("%s#%d", request.Op, n)
 	p.requests = append(p.requests, &sent{Request: request, label: label})
 
-	text := "send " + label + p.on(request.Member)
+	text := "send " + label + p.on(request.Store)
 	if request.Op == machine.Acquire {
 		text += fmt.Sprintf(" token=%d", request.Write.Token)
 	}
@@ -88,20 +88,26 @@ func (p *player) describeRequest(request machine.Request) string {
 	if request.Op != machine.Probe && !slices.Contains(p.conns, request.Conn) {
 		p.conns = append(p.conns, request.Conn)
 	}
-	if conn := slices.Index(p.conns, request.Conn) + 1; conn > p.cfg.Members {
+	if conn := slices.Index(p.conns, request.Conn) + 1; conn > p.cfg.Stores {
 		text += fmt.Sprintf(" on conn %d", conn)
 	}
 	return text
 }
 
 func (p *player) on(member int) string {
-	if p.cfg.Members < 2 {
+	if p.cfg.Stores < 2 {
 		return ""
 	}
 	return fmt.Sprintf(" [%c]", 'A'+member)
 }
 
 func (p *player) describeNotice(n machine.Notice) string {
+	// Only the first of a spell of faults is shown.
+	if n.Kind == machine.Fault && p.failing[n.Store] {
+		return ""
+	} else if n.Kind == machine.Fault || n.Kind == machine.Recovered {
+		p.failing[n.Store] = n.Kind == machine.Fault
+	}
 	switch n.Kind {
 	case machine.ClaimOpened, machine.ClaimClosed:
 		if !p.has("probes") {
@@ -115,17 +121,17 @@ func (p *player) describeNotice(n machine.Notice) string {
 	case machine.TermEnded:
 		return fmt.Sprintf("term over (%s)", n.Cause)
 	case machine.Waiting, machine.Unvouched:
-		text := "wait (" + []string{"free", "unread", "occupied", "unclear", "distrusted", "missing", "standing back", "tokens spent"}[n.Wait.Reason] + ")" + p.on(n.Member)
+		text := "wait (" + []string{"free", "unread", "occupied", "unclear", "distrusted", "missing", "standing back", "tokens spent"}[n.Wait.Reason] + ")" + p.on(n.Store)
 		if n.Wait.Until != machine.Never {
 			text += " until " + short(n.Wait.Until)
 		}
 		return text
 	case machine.Tampered:
-		return fmt.Sprintf("log %s%s", n.Cause, p.on(n.Member))
+		return fmt.Sprintf("log %s%s", n.Cause, p.on(n.Store))
 	default:
 		return "log " + map[machine.NoticeKind]string{
 			machine.Released: "released", machine.ReleaseFailed: "release failed", machine.Fault: "fault",
-			machine.Recovered: "recovered", machine.Degraded: "missing permission", machine.Twin: "twin",
-		}[n.Kind] + p.on(n.Member)
+			machine.Recovered: "recovered", machine.Degraded: "missing permission", machine.DuplicateIdentity: "twin",
+		}[n.Kind] + p.on(n.Store)
 	}
 }

@@ -1,30 +1,30 @@
 package machine
 
 import (
-	"math"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine/safety"
 	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // Never is a time that doesn't come.
-const Never = time.Duration(math.MaxInt64)
+const Never = timing.Never
 
 // Config describes one candidate for one Run.
 type Config struct {
 	Identity string
 	// Timings must be resolved.
 	timing.Timings
-	// Members is the number of stores in the lock. With none, the one term
+	// Stores is the number of stores in the lock. With none, the one term
 	// begins at once and never lapses.
-	Members int
+	Stores int
 	// Once stops the machine after its first term.
 	Once bool
 	// Seed decides claim ids and jitter. It must differ between Runs.
 	Seed uint64
-	// Memory is what the candidate's previous Run left, if any. Both use one clock.
-	Memory Memory
+	// Previous is the machine of the candidate's last Run, or nil. Both use one clock.
+	Previous *Machine
 }
 
 // Now is the time of an event.
@@ -45,8 +45,8 @@ const (
 	Wake EventKind = iota
 	// Reply ends a request, a watch included.
 	Reply
-	// Sight is an event from a watch.
-	Sight
+	// WatchEvent is an event from a watch.
+	WatchEvent
 	// Shutdown says that Run's context has ended.
 	Shutdown
 	// WorkReturned says that the work of the latest term has returned.
@@ -59,9 +59,9 @@ const (
 // Event is the machine's input.
 type Event struct {
 	Kind EventKind
-	// Request is the ID that a Reply or Sight belongs to.
+	// Request is the ID that a Reply or WatchEvent belongs to.
 	Request uint64
-	// Seen is set in a Sight and in a successful Reply from a store, other than
+	// Seen is set in a WatchEvent and in a successful Reply from a store, other than
 	// to a watch. The machine keeps the pointer.
 	Seen *driver.Observation
 	Err  error
@@ -104,10 +104,10 @@ func (o Op) String() string {
 
 // Request is a call for the driver of the machine to make.
 type Request struct {
-	ID     uint64
-	Op     Op
-	Member int
-	// Conn names a connection, uniquely across members. One that is named for
+	ID    uint64
+	Op    Op
+	Store int
+	// Conn names a connection, uniquely across stores. One that is named for
 	// the first time is dialled, with Fresh as the argument.
 	Conn  uint64
 	Fresh bool
@@ -167,22 +167,22 @@ const (
 
 	// Waiting: what the candidate waits for has changed; see Wait.
 	Waiting
-	// Released: Member was given back.
+	// Released: Store was given back.
 	Released
-	// ReleaseFailed: the Run ends with Member perhaps still claimed.
+	// ReleaseFailed: the Run ends with Store perhaps still claimed.
 	ReleaseFailed
-	// Fault: Op on Member failed with Err, and requests have failed for Lasted.
-	// Repeats are rare.
+	// Fault: Op on Store failed with Err, and requests have failed for Lasted. Worked
+	// is set if that Op has ever succeeded.
 	Fault
-	// Recovered: Member answers again after a Fault that Lasted.
+	// Recovered: Store answers again after faults that Lasted, with a warning if Err is set.
 	Recovered
 	// Degraded: Err denies an optional permission that Op could use. Sent once.
 	Degraded
-	// Twin: another live process holds Member under our identity.
-	Twin
-	// Tampered: Member's record vanished, was blanked or went back; see Cause.
+	// DuplicateIdentity: another live process holds Store under our identity.
+	DuplicateIdentity
+	// Tampered: Store's record vanished, was blanked or went back; see Cause.
 	Tampered
-	// Unvouched: Member's record was missing, and work under the claim waits until
+	// Unvouched: Store's record was missing, and work under the claim waits until
 	// Wait.Until. Err says why the store can't vouch, or is nil if it knows of an
 	// earlier record.
 	Unvouched
@@ -191,72 +191,27 @@ const (
 // Notice is something that the machine did or learned.
 type Notice struct {
 	Kind    NoticeKind
-	Member  int
+	Store   int
 	ClaimID string
 	Token   uint64
-	Cause   Cause
+	Cause   safety.Cause
+	Worked  bool
 	Op      Op
 	Err     error
 	Lasted  time.Duration
 	Wait    Wait
-	// Seen is the newest sight of Member, if any.
+	// Seen is the newest sight of Store, if any.
 	Seen *driver.Observation
 }
 
-// Cause says why a term ended, or what was done to a record.
-type Cause uint8
-
-// The causes.
-const (
-	// Finished: the work returned while its term was valid.
-	Finished Cause = iota
-	// Lapsed: no write was confirmed in time.
-	Lapsed
-	// Deposed: the record names another holder.
-	Deposed
-	// Deleted: the record vanished.
-	Deleted
-	// Overwritten: the record was blanked or garbled.
-	Overwritten
-	// Rewound: the record went back to an earlier state.
-	Rewound
-)
-
-func (c Cause) String() string {
-	return [...]string{"finished", "lapsed", "deposed", "deleted", "overwritten", "rewound"}[c]
-}
-
-// Reason says why a candidate may not take a member yet.
-type Reason uint8
-
-// The reasons.
-const (
-	// Free: nothing stands in the way.
-	Free Reason = iota
-	// Unread: the store has yet to answer.
-	Unread
-	// Occupied: the holder has to release or stop renewing.
-	Occupied
-	// Unclear: the record is blanked or garbled, and is waited out.
-	Unclear
-	// Distrusted: the record was tampered with, and its holder may not know.
-	Distrusted
-	// Missing: the claim is on a record that was missing, and may have had a holder.
-	Missing
-	// StandingBack: a claim came to nothing, so others get their turn.
-	StandingBack
-	// TokensSpent: the stored token is the greatest that there is.
-	TokensSpent
-)
-
 // Wait is what a candidate waits for.
 type Wait struct {
-	Reason Reason
-	// Member is the one that holds things up longest.
-	Member int
+	Reason safety.Reason
+	// Store is the one that holds things up longest.
+	Store int
 	// Until is when it may be taken if nothing changes, or Never.
 	Until time.Duration
-	// Length is the full wait for the member's record.
+	// Length is the full wait for the store's record.
 	Length time.Duration
 }
 
@@ -275,14 +230,12 @@ const (
 	Leaving
 )
 
-// MemberView is what the machine knows about one member.
-type MemberView struct {
+// StoreView is what the machine knows about one store.
+type StoreView struct {
 	// Seen is the newest observation, or nil.
 	Seen *driver.Observation
 	// Own is set if the holder is a claim of this Run.
 	Own bool
-	// HolderSince is when that holder was first seen.
-	HolderSince time.Duration
 	// Err is the latest failure, until a request of that kind succeeds.
 	Err error
 }

@@ -2,99 +2,107 @@
 // clock, I/O or global randomness, so the same code runs in an Elector and in
 // the simulator. docs/architecture.md numbers the rules that comments cite.
 //
+// Package safety says what may be done. This package and the others below it say when,
+// and a mistake in them costs time or requests, never a second leader.
+//
 // A step first records what its event says, and then works out from the state
 // alone what is due. No decision depends on which event prompted it.
 package machine
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"time"
+
+	"github.com/leasehold/leasehold/internal/machine/follow"
+	"github.com/leasehold/leasehold/internal/machine/link"
+	"github.com/leasehold/leasehold/internal/machine/pace"
+	"github.com/leasehold/leasehold/internal/machine/safety"
+	"github.com/leasehold/leasehold/internal/machine/tick"
 )
 
 // Machine is one candidate during one Run.
 type Machine struct {
-	cfg    Config
-	window time.Duration
-	random rand.PCG
-	now    Now
-	out    Output
+	t        tick.Tick
+	identity string
+	once     bool
+	wall     time.Time
+	out      Output
 
-	members []member
-	pending []pending
-	// serial numbers requests, connections and writes.
-	serial uint64
+	candidate *safety.Candidate
+	stores    []store
+	pending   backlog
 
-	// holderPrefix starts the holder of every claim of this Run, and no other.
-	holderPrefix string
-	claims       uint64
-	// claim is the one being acquired or renewed, or nil.
-	claim     *claim
-	lastToken uint64
-	manners   manners
-	waiting   waitingFor
-
-	term term
+	// claimOpened is when the latest claim was.
+	claimOpened time.Duration
+	contention  contention
+	waiting     waitingFor
+	// overrunAt ends the patience with work that has lost its term, and settledAt is a
+	// stop margin after that loss.
+	overrunAt, settledAt time.Duration
 
 	// exit is how the Run will end once the work has returned.
 	exit    Exit
 	leaveBy time.Duration
 }
 
-// member is the state of the election in one store. Every rule applies to each
-// member on its own.
-type member struct {
-	index int
-	view
-	founding
-	hold  hold
-	link  link
-	watch watch
-	fault fault
+// store is the state of the election in one store of the lock. Every rule applies to
+// each on its own.
+type store struct {
+	*safety.View
+	index   int
+	follow  follow.Follower
+	link    link.Link
+	overlap pace.Overlap
+	fault   fault
 
-	lastRead, readAt time.Duration
-	lastRelease      attempt
+	// These belong to the open claim. failures counts its acquires that failed, and
+	// refused is set if another try would fail as well.
+	pace     pace.Pace
+	stamps   stamps
+	failures int
+	refused  bool
+
+	lastRelease pace.Attempt
+	lookBack    lookBack
 	// unsure is set while an acquire may have been applied unseen.
 	unsure bool
 	// pauseUntil comes from Retry-After.
-	pauseUntil time.Duration
-	overlap    overlap
-	stamps     stamps
+	pauseUntil    time.Duration
+	duplicateTold bool
 }
 
 // New returns a machine that starts with its first step.
 func New(cfg Config) *Machine {
-	m := &Machine{cfg: cfg, window: cfg.Window(), members: make([]member, cfg.Members), leaveBy: Never}
-	m.random.Seed(cfg.Seed, ^cfg.Seed)
-	m.holderPrefix = fmt.Sprintf("%s_%014x", cfg.Identity, m.random.Uint64()>>8)
-	m.manners.takeAt = Never
-	for i := range m.members {
-		m.members[i] = member{index: i, view: view{stale: true}, link: newLink(), lastRead: longAgo}
+	m := &Machine{
+		t: tick.Tick{Timings: cfg.Timings, Window: cfg.Window()}, identity: cfg.Identity, once: cfg.Once,
+		stores: make([]store, cfg.Stores), contention: contention{takeAt: Never}, leaveBy: Never,
 	}
-	m.recall(cfg.Memory)
+	m.t.Random.Seed(cfg.Seed, ^cfg.Seed)
+	var previous *safety.Candidate
+	if cfg.Previous != nil {
+		previous = cfg.Previous.candidate
+	}
+	m.candidate = safety.New(cfg.Identity, m.t.Random.Uint64(), cfg.Timings, cfg.Stores, previous)
+	for i := range m.stores {
+		s, view := &m.stores[i], m.candidate.View(i)
+		*s = store{View: view, index: i, follow: follow.New(&m.t, view), link: link.New(&m.t), pace: pace.New(&m.t, view, &s.overlap)}
+	}
 	return m
 }
 
-// longAgo is before every event, and far enough from overflow to be added to.
-const longAgo = -Never / 2
-
 // Step takes the time and one event. It must not be called after an Exit.
 func (m *Machine) Step(now Now, event Event) *Output {
-	m.now = now
+	m.t.Now, m.t.Wake, m.wall = now.Mono, Never, now.Wall
 	out := &m.out
 	out.Notices, out.Requests, out.Cancel, out.HangUp = out.Notices[:0], out.Requests[:0], out.Cancel[:0], out.HangUp[:0]
-	out.Wake = Never
 
-	// Before the event is looked at: a reply that was held up by a pause must
-	// not carry the term across a gap in which it was invalid.
-	if m.term.valid && (now.Mono >= out.Deadline || event.Kind == Expired) {
+	if m.candidate.Lapsed(now.Mono) || m.candidate.Leading() && event.Kind == Expired {
 		m.lapse()
 	}
 	switch event.Kind {
 	case Reply:
 		m.replied(&event)
-	case Sight:
-		m.sighted(&event)
+	case WatchEvent:
+		m.watched(&event)
 	case Shutdown:
 		m.shutdown()
 	case WorkReturned:
@@ -102,85 +110,64 @@ func (m *Machine) Step(now Now, event Event) *Output {
 	case Wake, Expired:
 	}
 	m.advance()
+	out.Wake = m.t.Wake
 	return out
 }
 
 func (m *Machine) advance() {
 	m.expireRequests()
-	m.checkClaim()
+	m.reviewClaim()
 	m.withdraw()
-	if m.claim == nil && !m.term.working && m.exit == Running {
+	if m.Phase() == Standby {
 		m.campaign()
 	}
-	if m.claim != nil {
+	if m.candidate.Claiming() {
 		m.pursueClaim()
 	}
-	for i := range m.members {
-		mb := &m.members[i]
-		m.giveBack(mb)
-		m.read(mb)
-		m.keepWatch(mb)
-		m.lookBack(mb)
-		m.probe(mb)
-		m.thin(mb)
-		m.hangUpIdle(mb)
+	for i := range m.stores {
+		s := &m.stores[i]
+		m.giveBack(s)
+		m.read(s)
+		m.keepWatch(s)
+		m.askHistory(s)
+		if m.exit == Running && s.follow.ProbeDue() {
+			m.emit(s, Request{Op: Probe, Basis: s.Seen()}, safety.Query{})
+		}
+		m.thin(s)
+		m.out.HangUp = s.link.HangUpIdle(m.out.HangUp, m.pending.uses)
 	}
 	m.followTerm()
 	m.leave()
-	for i := range m.pending {
-		m.wakeAt(m.pending[i].sent + m.window)
+	if len(m.pending) > 0 {
+		m.t.WakeAt(m.pending[0].sent + m.t.Window)
 	}
 }
-
-// due reports whether t has come, and otherwise asks to be woken then.
-func (m *Machine) due(t time.Duration) bool {
-	if t <= m.now.Mono {
-		return true
-	}
-	m.wakeAt(t)
-	return false
-}
-
-func (m *Machine) wakeAt(t time.Duration) { m.out.Wake = min(m.out.Wake, t) }
 
 func (m *Machine) notify(n Notice) { m.out.Notices = append(m.out.Notices, n) }
 
-func (m *Machine) notifyAbout(mb *member, n Notice) {
-	n.Member, n.Seen = mb.index, mb.seen
+func (m *Machine) notifyAbout(s *store, n Notice) {
+	n.Store, n.Seen = s.index, s.Seen()
 	m.notify(n)
-}
-
-func (m *Machine) nextSerial() uint64 {
-	m.serial++
-	return m.serial
-}
-
-// jitter draws a duration below limit.
-func (m *Machine) jitter(limit time.Duration) time.Duration {
-	if limit <= 0 {
-		return 0
-	}
-	return time.Duration(m.random.Uint64() % uint64(limit))
 }
 
 // Phase is the stage that the Run is in.
 func (m *Machine) Phase() Phase {
-	switch {
-	case m.term.valid:
+	switch c := m.candidate; {
+	case c.Leading():
 		return Leading
-	case m.term.working:
+	case c.Working():
 		return Stopping
 	case m.exit != Running:
 		return Leaving
-	case m.claim != nil:
+	case c.Claiming():
 		return Claiming
 	default:
 		return Standby
 	}
 }
 
-// Member is what is known about member i.
-func (m *Machine) Member(i int) MemberView {
-	mb := &m.members[i]
-	return MemberView{Seen: mb.seen, Own: mb.own, HolderSince: mb.holderSince, Err: mb.fault.err}
+// Store is what is known about the ith store.
+func (m *Machine) Store(i int) StoreView {
+	s := &m.stores[i]
+	return StoreView{Seen: s.Seen(), Own: s.Own(), Err: s.fault.err}
 }

@@ -1,71 +1,38 @@
 package machine
 
 import (
-	"math"
-	"time"
-
-	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine/safety"
 )
-
-// takeableAt says from when a member may be taken, if it stays as it was last
-// seen, and why not sooner (rules 8, 10 and 11).
-func (m *Machine) takeableAt(mb *member) (time.Duration, Reason) {
-	seen := mb.seen
-	at, reason := time.Duration(0), Free
-	switch {
-	case seen == nil:
-		return Never, Unread
-	case mb.floor == math.MaxUint64:
-		return Never, TokensSpent
-	case mb.own || mb.proof == Dead:
-		// No work runs under this holder: nobody campaigns while their own does.
-	case seen.Alive:
-		return Never, Occupied
-	case seen.State == driver.Absent || seen.State == driver.Released:
-	case seen.State == driver.Held:
-		at, reason = mb.unchangedSince+m.fullWait(seen), Occupied
-	default:
-		at, reason = mb.unchangedSince+m.fullWait(seen), Unclear
-	}
-	// A missing record is claimed at once, as the wait counts only from then (rule 12).
-	if mb.trustedAt() > at && seen.State != driver.Absent && !mb.own {
-		at, reason = mb.trustedAt(), Distrusted
-	}
-	if at <= m.now.Mono {
-		return 0, Free
-	}
-	return at, reason
-}
 
 // waitingFor is the last wait that was announced.
 type waitingFor struct {
-	reason Reason
-	member int
+	reason safety.Reason
+	store  int
 	holder string
 }
 
-// Wait says what stands between a standby and its next claim.
+// Wait says what stands between the candidate and its next term.
 func (m *Machine) Wait() Wait {
 	var wait Wait
-	for i := range m.members {
-		mb := &m.members[i]
-		at, reason := m.takeableAt(mb)
-		if mb.hold.held && m.now.Mono < mb.trustedAt() {
-			at, reason = mb.trustedAt(), Missing
+	for i := range m.stores {
+		s := &m.stores[i]
+		at, reason := s.TakeableAt(m.t.Now)
+		if s.Held() && m.t.Now < s.TrustedAt() {
+			at, reason = s.TrustedAt(), safety.Missing
 		}
 		wait.Until = max(wait.Until, at)
-		// Members are renewed in turn. Keeping to the one already named stops the
+		// Stores are renewed in turn. Keeping to the one already named stops the
 		// answer from changing with each renewal.
-		if reason != Free && (wait.Reason == Free || i == m.waiting.member && wait.Reason != Unread || reason == Unread) {
-			wait.Reason, wait.Member = reason, i
+		if reason != safety.Free && (wait.Reason == safety.Free || i == m.waiting.store && wait.Reason != safety.Unread || reason == safety.Unread) {
+			wait.Reason, wait.Store = reason, i
 		}
 	}
-	if wait.Reason == Free && m.now.Mono < m.manners.standBackUntil {
-		wait.Reason, wait.Member = StandingBack, m.manners.stuckOn
+	if wait.Reason == safety.Free && m.t.Now < m.contention.standBackUntil {
+		wait.Reason, wait.Store = safety.StandingBack, m.contention.stuckOn
 	}
-	wait.Until = max(wait.Until, m.manners.standBackUntil)
-	if wait.Reason != Free && wait.Reason != Unread {
-		wait.Length = m.fullWait(m.members[wait.Member].seen)
+	wait.Until = max(wait.Until, m.contention.standBackUntil)
+	if wait.Reason != safety.Free && wait.Reason != safety.Unread {
+		wait.Length = m.stores[wait.Store].FullWait()
 	}
 	return wait
 }
@@ -73,54 +40,41 @@ func (m *Machine) Wait() Wait {
 // WaitingOut reports whether only time stands in the way of a term: the stores answer,
 // and no other holder has given a sign of life.
 func (m *Machine) WaitingOut() bool {
-	for i := range m.members {
-		mb := &m.members[i]
-		if mb.stale || mb.fault.err != nil || !mb.own && (mb.seen.Alive || mb.lives && mb.seen.State == driver.Held) {
-			return false
-		}
-	}
-	return true
+	return m.firstStore(func(s *store) bool { return s.follow.Stale || s.fault.err != nil || !s.Own() && s.follow.HolderLives() }) == nil
 }
 
-// campaign opens a claim once every member may be taken.
+func (m *Machine) firstStore(which func(*store) bool) *store {
+	for i := range m.stores {
+		if which(&m.stores[i]) {
+			return &m.stores[i]
+		}
+	}
+	return nil
+}
+
+// campaign opens a claim once every store may be taken. A multi-lock doesn't sit on a
+// healthy one while another doesn't answer.
 func (m *Machine) campaign() {
 	wait := m.Wait()
 	m.announceWait(wait)
-	if !m.due(wait.Until) || m.anyStale() {
-		m.manners.takeAt = Never
-		return
-	}
-	if m.manners.takeAt == Never {
-		m.manners.takeAt = m.now.Mono + m.holdBack()
-	}
-	if m.due(m.manners.takeAt) {
-		m.manners.takeAt = Never
+	if !m.t.Due(wait.Until) || m.firstStore(func(s *store) bool { return s.follow.Stale }) != nil {
+		m.contention.takeAt = Never
+	} else if m.contention.mayClaim(&m.t, len(m.stores) > 0 && !m.stores[0].Own()) {
 		m.openClaim()
 	}
 }
 
-// anyStale keeps a multi-lock from sitting on a healthy member while another
-// doesn't answer.
-func (m *Machine) anyStale() bool {
-	for i := range m.members {
-		if m.members[i].stale {
-			return true
-		}
-	}
-	return false
-}
-
 func (m *Machine) announceWait(wait Wait) {
-	if wait.Reason == Free || wait.Reason == Unread {
+	if wait.Reason == safety.Free || wait.Reason == safety.Unread {
 		return
 	}
-	mb := &m.members[wait.Member]
-	now := waitingFor{wait.Reason, wait.Member, mb.seen.Holder}
-	if wait.Reason != Occupied {
-		now.holder = ""
+	s := &m.stores[wait.Store]
+	now := waitingFor{reason: wait.Reason, store: wait.Store}
+	if wait.Reason == safety.Occupied {
+		now.holder = s.Seen().Holder
 	}
 	if now.reason != m.waiting.reason || now.holder != m.waiting.holder {
-		m.notifyAbout(mb, Notice{Kind: Waiting, Wait: wait})
+		m.notifyAbout(s, Notice{Kind: Waiting, Wait: wait})
 	}
 	m.waiting = now
 }

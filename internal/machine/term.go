@@ -1,82 +1,59 @@
 package machine
 
-import "time"
+import (
+	"cmp"
+	"time"
 
-// term is the latest term and its work, which may outlive it.
-type term struct {
-	valid, working bool
-	claimID        string
-	token          uint64
-	overrunAt      time.Duration
-	// settledAt is a stop margin after the term was lost.
-	settledAt time.Duration
-}
+	"github.com/leasehold/leasehold/internal/machine/safety"
+)
 
 // releaseTime bounds the wait for releases at the end of a Run.
 const releaseTime = 3 * time.Second
 
 func (m *Machine) beginTerm() {
-	m.term = term{valid: true, working: true, claimID: m.claim.id, token: m.claim.Token}
-	m.manners, m.waiting = manners{takeAt: Never}, waitingFor{}
-	m.notify(Notice{Kind: TermBegan, ClaimID: m.claim.id, Token: m.claim.Token})
+	m.contention, m.waiting, m.settledAt = contention{takeAt: Never}, waitingFor{}, 0
+	m.notifyOfClaim(Notice{Kind: TermBegan})
 	// Renewals are paced more urgently for a term than for a claim.
-	for i := range m.members {
-		m.renew(&m.members[i])
+	for i := range m.stores {
+		m.renew(&m.stores[i])
 	}
 }
 
-// followTerm publishes the deadline, which is that of the weakest member.
 func (m *Machine) followTerm() {
-	switch {
-	case m.term.valid:
-		m.out.Deadline = Never
-		if mb := m.weakest(); mb != nil {
-			m.out.Deadline = m.deadlineOf(mb)
-		}
-		m.wakeAt(m.out.Deadline)
-	case m.term.working && m.due(m.term.overrunAt):
+	switch c := m.candidate; {
+	case c.Leading():
+		m.out.Deadline = c.Deadline()
+		m.t.WakeAt(m.out.Deadline)
+	case c.Working() && m.t.Due(m.overrunAt):
 		m.out.Exit = ExitOverrun
 	}
 }
 
-// weakest is the member whose newest confirmed write is the oldest.
-func (m *Machine) weakest() *member {
-	var weakest *member
-	for i := range m.members {
-		if mb := &m.members[i]; weakest == nil || mb.hold.confirmed < weakest.hold.confirmed {
-			weakest = mb
-		}
-	}
-	return weakest
-}
-
 func (m *Machine) lapse() {
-	m.endTerm(Lapsed, m.weakest())
-	for i := range m.members {
-		m.doubt(&m.members[i], 0)
+	m.endTerm(safety.Lapsed, m.candidate.Weakest())
+	for i := range m.stores {
+		m.stores[i].follow.MarkStale(0)
 	}
 }
 
-// endTerm blames culprit, which may be nil.
-func (m *Machine) endTerm(cause Cause, culprit *member) {
-	notice := Notice{Kind: TermEnded, ClaimID: m.term.claimID, Token: m.term.token, Cause: cause}
-	if culprit != nil {
-		notice.Member, notice.Seen, notice.Err = culprit.index, culprit.seen, culprit.fault.err
+// endTerm blames the store culprit, unless that is negative.
+func (m *Machine) endTerm(cause safety.Cause, culprit int) {
+	notice := Notice{Kind: TermEnded, Cause: cause}
+	if culprit >= 0 {
+		s := &m.stores[culprit]
+		notice.Store, notice.Seen, notice.Err = culprit, s.Seen(), s.fault.err
+		m.settledAt = m.t.Now + m.t.StopMargin()
 	}
-	m.notify(notice)
-	m.term.overrunAt = m.overrunTime(cause)
-	if cause != Finished {
-		m.term.settledAt = m.now.Mono + m.cfg.StopMargin()
-	}
-	m.term.valid, m.out.Deadline = false, 0
-	m.dropClaim()
+	m.notifyOfClaim(notice)
+	m.overrunAt, m.out.Deadline = m.overrunTime(cause), 0
+	m.closeClaim()
 }
 
 // overrunTime leaves the process a moment to exit before the earliest takeover. Where
 // that is too late already, haste would only turn a loss into a restart.
-func (m *Machine) overrunTime(cause Cause) time.Duration {
-	now, margin := m.now.Mono, m.cfg.StopMargin()
-	if cause == Lapsed && now-margin < m.out.Deadline {
+func (m *Machine) overrunTime(cause safety.Cause) time.Duration {
+	now, margin := m.t.Now, m.t.StopMargin()
+	if cause == safety.Lapsed && now-margin < m.out.Deadline {
 		takeover := min(m.out.Deadline, now) + margin
 		return takeover - min(margin/4, (takeover-now)/2)
 	}
@@ -87,63 +64,50 @@ func (m *Machine) shutdown() {
 	if m.exit != Running {
 		return
 	}
-	m.exit = ExitShutdown
-	if m.term.valid {
-		m.notify(Notice{Kind: Draining, Token: m.term.token})
-	} else if m.claim != nil {
-		m.dropClaim()
+	if m.exit = ExitShutdown; m.candidate.Leading() {
+		m.notifyOfClaim(Notice{Kind: Draining})
+	} else if m.candidate.Claiming() {
+		m.closeClaim()
 	}
 }
 
 func (m *Machine) workReturned() {
-	exit := Running
-	if m.term.valid {
-		m.endTerm(Finished, nil)
-		exit = ExitFinished
-	} else if m.cfg.Once {
-		exit = ExitLost
+	if m.candidate.Leading() {
+		m.endTerm(safety.Finished, -1)
+		m.exit = cmp.Or(m.exit, ExitFinished)
+	} else if m.once {
+		m.exit = cmp.Or(m.exit, ExitLost)
 	}
-	if m.exit == Running {
-		m.exit = exit
-	}
-	m.term.working = false
-	m.notify(Notice{Kind: ClaimClosed, ClaimID: m.term.claimID})
+	m.candidate.WorkReturned()
+	m.notifyOfClaim(Notice{Kind: ClaimClosed})
 }
 
 // leave ends the Run once nothing of ours is left in the stores, or time is up.
 func (m *Machine) leave() {
-	if m.exit == Running || m.term.working {
+	if m.Phase() != Leaving {
 		return
 	}
 	if m.leaveBy == Never {
-		m.leaveBy = m.now.Mono + releaseTime
+		m.leaveBy = m.t.Now + releaseTime
 	}
-	for i := range m.members {
-		if mb := &m.members[i]; m.mayHold(mb) && !m.due(m.leaveBy) {
-			return
-		}
+	if m.firstStore(m.mayRelease) != nil && !m.t.Due(m.leaveBy) {
+		return
 	}
-	for i := range m.members {
-		if mb := &m.members[i]; mb.own && m.now.Mono >= mb.trustedAt() {
-			m.notifyAbout(mb, Notice{Kind: ReleaseFailed, Err: mb.fault.err})
+	for i := range m.stores {
+		if s := &m.stores[i]; s.ReleasableAt() <= m.t.Now {
+			m.notifyAbout(s, Notice{Kind: ReleaseFailed, Err: s.fault.err})
 		}
 	}
 	m.out.Exit, m.out.Requests = m.exit, m.out.Requests[:0]
 }
 
-func (m *Machine) mayHold(mb *member) bool {
-	if mb.own {
-		// It can't be released in time, unless the store vouches for it.
-		return mb.trustedAt() < m.leaveBy || mb.distrustUntil < m.leaveBy && m.awaits(mb, LookBack)
-	}
-	if mb.unsure {
-		return true
+// mayRelease reports whether a store may hold something that can be given back in time.
+func (m *Machine) mayRelease(s *store) bool {
+	if s.Own() {
+		return s.ReleasableAt() < m.leaveBy || s.DistrustedUntil() < m.leaveBy && m.pending.awaits(s, LookBack)
 	}
 	// An acquire on a version that has since been replaced can't be applied.
-	for i := range m.pending {
-		if p := &m.pending[i]; p.member == mb.index && p.op == Acquire && p.basis.Equal(&mb.seen.Record) {
-			return true
-		}
-	}
-	return false
+	return s.unsure || m.pending.index(func(p *pending) bool {
+		return p.store == s.index && p.op == Acquire && p.basis.Equal(&s.Seen().Record)
+	}) >= 0
 }

@@ -51,6 +51,7 @@ type player struct {
 
 	now, wake, deadline time.Duration
 	paused              bool
+	failing             [2]bool
 	revision            uint64
 	requests            []*sent
 	conns               []uint64
@@ -65,7 +66,7 @@ type sent struct {
 }
 
 func replay(t *testing.T, script string) string {
-	p := &player{t: t, wake: machine.Never, cfg: machine.Config{Identity: "me", Timings: timing.Default, Members: 1, Seed: 1}}
+	p := &player{t: t, wake: machine.Never, cfg: machine.Config{Identity: "me", Timings: timing.Default, Stores: 1, Seed: 1}}
 	var comments []string
 	for line := range strings.Lines(script) {
 		event, _, _ := strings.Cut(line, "=>")
@@ -102,7 +103,7 @@ func (p *player) configure(options []string) {
 	p.cfg.Once = p.has("once")
 	for _, option := range options {
 		if n, err := strconv.Atoi(strings.TrimPrefix(option, "members=")); err == nil {
-			p.cfg.Members = n
+			p.cfg.Stores = n
 		} else if t, err := timing.Parse(option); err == nil {
 			p.cfg.Timings = t
 		}
@@ -116,7 +117,7 @@ func (p *player) play(words []string) {
 	switch words[0] {
 	case "start":
 		if p.machine != nil {
-			p.cfg.Memory, p.cfg.Seed = p.machine.Memory(), p.cfg.Seed+1
+			p.cfg.Previous, p.cfg.Seed = p.machine, p.cfg.Seed+1
 		}
 		p.machine = machine.New(p.cfg)
 	case "pause":
@@ -145,7 +146,7 @@ func (p *player) answer(words []string) machine.Event {
 	request.ended = words[0] != "event"
 	switch words[0] {
 	case "event":
-		event.Kind, event.Seen = machine.Sight, p.observation(words[2:])
+		event.Kind, event.Seen = machine.WatchEvent, p.observation(words[2:])
 	case "ok":
 		if len(words) > 2 {
 			event.Seen = p.observation(words[2:])

@@ -3,6 +3,7 @@ package timing
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,13 @@ var Default = Timings{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.
 
 // Longest is the longest duration that a Lease can store.
 const Longest = (1<<31 - 2) * time.Second
+
+// Never is a time that doesn't come. LongAgo is before every event, and far enough from
+// overflow to be added to.
+const (
+	Never   = time.Duration(math.MaxInt64)
+	LongAgo = -Never / 2
+)
 
 // shortest is far below what a store can keep up with, and far above a number that lacks its unit.
 const shortest = time.Millisecond
@@ -34,6 +42,10 @@ func (t Timings) Window() time.Duration {
 
 // StopMargin is the time between a term's lapse and the earliest takeover.
 func (t Timings) StopMargin() time.Duration { return t.LeaseDuration - t.Window() }
+
+// StartUpTime is how long a denial may mean nothing: an API server that is starting
+// denies everything until it has loaded the Roles.
+func (t Timings) StartUpTime() time.Duration { return max(2*t.RetryPeriod, 2*time.Second) }
 
 // Resolve fills in the unset timings and checks the result.
 func (t Timings) Resolve() (Timings, error) {

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leasehold/leasehold/internal/kuberecord"
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/safety"
 	"github.com/leasehold/leasehold/sim/internal/judge"
 	"github.com/leasehold/leasehold/sim/internal/spec"
 )
@@ -28,6 +30,7 @@ type native struct {
 	awaited []uint64
 	streams []*stream
 	keepers []*keeper
+	stamps  []kuberecord.Stamps
 
 	steppedAt   time.Duration
 	stepsAtOnce int
@@ -35,9 +38,9 @@ type native struct {
 
 func newNative(p *process) *native {
 	return &native{
-		process: p, keepers: make([]*keeper, len(p.members)),
+		process: p, keepers: make([]*keeper, len(p.members)), stamps: make([]kuberecord.Stamps, len(p.members)),
 		machine: machine.New(machine.Config{
-			Identity: p.candidate.Identity, Timings: p.pod.release.Timings, Members: len(p.members), Seed: p.random.Uint64(),
+			Identity: p.candidate.Identity, Timings: p.pod.release.Timings, Stores: len(p.members), Seed: p.random.Uint64(),
 		}),
 	}
 }
@@ -107,12 +110,12 @@ func (n *native) extend(deadline time.Duration) {
 	}
 }
 
-var endings = map[machine.Cause]string{
-	machine.Lapsed:      "its term lapsed",
-	machine.Deposed:     "it saw another holder",
-	machine.Deleted:     "it saw that the lock was deleted",
-	machine.Overwritten: "it saw that the lock was overwritten",
-	machine.Rewound:     "it saw that the lock had gone back",
+var endings = map[safety.Cause]string{
+	safety.Lapsed:      "its term lapsed",
+	safety.Deposed:     "it saw another holder",
+	safety.Deleted:     "it saw that the lock was deleted",
+	safety.Overwritten: "it saw that the lock was overwritten",
+	safety.Rewound:     "it saw that the lock had gone back",
 }
 
 func (n *native) notice(notice *machine.Notice, deadline time.Duration) {
@@ -133,7 +136,7 @@ func (n *native) notice(notice *machine.Notice, deadline time.Duration) {
 		n.cancelWork()
 	case machine.TermEnded:
 		// That the work has finished is for the work to say.
-		if notice.Cause != machine.Finished {
+		if notice.Cause != safety.Finished {
 			n.stopWork(endings[notice.Cause], true)
 		}
 		n.cancelWork()
@@ -164,7 +167,7 @@ func (n *native) request(r *machine.Request) {
 		return
 	}
 	c := n.newCall()
-	c.route = route{client: n, from: n.process, to: n.members[r.Member], member: r.Member, conn: r.Conn, id: r.ID, asked: n.now}
+	c.route = route{client: n, from: n.process, to: n.members[r.Store], member: r.Store, conn: r.Conn, id: r.ID, asked: n.now}
 	c.op, n.lastConn = r.Op, max(n.lastConn, r.Conn)
 	if r.Op == machine.Watch {
 		c.stream = &stream{opener: *c}
@@ -175,7 +178,9 @@ func (n *native) request(r *machine.Request) {
 	if c.basis = r.Basis; r.Write.Seq != 0 {
 		c.writes, c.claim, c.write = true, n.claim, r.Write
 		if c.to.etcd != nil {
-			n.keeper(r.Member).sending(c)
+			n.keeper(r.Store).sending(c)
+		} else if r.Op != machine.Acquire {
+			c.write.Time = n.stamps[r.Store].Next(r.Basis, &c.write)
 		}
 	}
 	n.candidate.Job.Requests++
@@ -244,7 +249,7 @@ func (n *native) receive(c *call) {
 		if c.stream.closed || c.number < c.stream.received {
 			return
 		}
-		event.Kind, c.stream.received = machine.Sight, c.number
+		event.Kind, c.stream.received = machine.WatchEvent, c.number
 	} else if !n.forget(c.id) {
 		return
 	}

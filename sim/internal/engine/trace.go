@@ -26,7 +26,7 @@ func describeSeen(seen *driver.Observation) string {
 }
 
 func (n *native) traceRequest(r *machine.Request) {
-	text := fmt.Sprintf("sends %s#%d to %s conn=%d", r.Op, r.ID, n.members[r.Member].history.Name, r.Conn)
+	text := fmt.Sprintf("sends %s#%d to %s conn=%d", r.Op, r.ID, n.members[r.Store].history.Name, r.Conn)
 	if r.Write.Seq != 0 {
 		text += fmt.Sprintf(" seq=%d overlap=%t", r.Write.Seq, r.Write.Overlap)
 	}
@@ -59,6 +59,6 @@ func (n *native) traceNotice(notice *machine.Notice) {
 	case machine.TermEnded:
 		n.trace(n.pod.name, "ends its term: %s", notice.Cause)
 	case machine.Tampered:
-		n.trace(n.pod.name, "finds %s %s", n.members[notice.Member].history.Name, notice.Cause)
+		n.trace(n.pod.name, "finds %s %s", n.members[notice.Store].history.Name, notice.Cause)
 	}
 }
