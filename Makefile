@@ -14,7 +14,7 @@ RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 # These packages' tests never sleep, and would starve the servers of the others.
 BUSY := /(sim|simcmd)(/|$$)
 # This one holds dozens of terms on one API server, and needs both cores for it.
-ALONE := internal/kube
+ALONE := test/kube
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
 .PHONY: test compile busy alone race unraced lint cross demo bench chaos
@@ -30,7 +30,7 @@ test: compile $(LINTER)
 # Compiling beside running elections would starve them, so it is done first.
 compile:
 	@$(call each,$(CODE),$(COMPILE) ./...)
-	@$(call each,tools/etcd peers/v0.23 bench/v0.23,$(COMPILE) tool)
+	@$(call each,tools/etcd test/peers/v0.23 bench/v0.23,$(COMPILE) tool)
 	@$(call each,$(RACED),$(COMPILE) -race -test ./...)
 
 busy:
@@ -62,4 +62,4 @@ bench:
 	go -C bench run . $(ARGS)
 
 chaos:
-	go run ./internal/chaos/chaos $(ARGS)
+	go run ./test/chaos/chaos $(ARGS)

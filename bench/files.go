@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/leasehold/leasehold/bench/internal/report"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 const resultsFile = "results.json"

@@ -56,7 +56,7 @@ require (
 	github.com/modern-go/reflect2 v1.0.3-0.20250322232337-35a7c28c31ee // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
-	github.com/leasehold/leasehold/peers v0.0.0
+	github.com/leasehold/leasehold/test/peers v0.0.0
 	github.com/x448/float16 v0.8.4 // indirect
 	go.etcd.io/etcd/client/pkg/v3 v3.7.4 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
@@ -84,4 +84,4 @@ require (
 
 replace github.com/leasehold/leasehold => ../
 
-replace github.com/leasehold/leasehold/peers => ../peers
+replace github.com/leasehold/leasehold/test/peers => ../test/peers

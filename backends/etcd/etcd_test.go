@@ -16,7 +16,7 @@ import (
 
 	"github.com/leasehold/leasehold/backends/etcd"
 	"github.com/leasehold/leasehold/election/driver"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 func TestNewRefusesBadInput(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/leasehold/leasehold/election/driver"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 func TestNewcomerWaitsOutADeletedLock(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/leasehold/leasehold/backends/etcd"
 	"github.com/leasehold/leasehold/election/driver"
-	"github.com/leasehold/leasehold/internal/relay"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/relay"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // patience only delays the report of a failure.

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/leasehold/leasehold/election/driver"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // watch returns the sights of one stream, and is closed when that ends.

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/supervise"
 	"github.com/leasehold/leasehold/election"
-	"github.com/leasehold/leasehold/internal/supervise"
 )
 
 // candidate is the life of one leasehold run.

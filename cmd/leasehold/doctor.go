@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/doctor"
 	"github.com/leasehold/leasehold/election"
-	"github.com/leasehold/leasehold/internal/doctor"
 	"github.com/leasehold/leasehold/internal/printable"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/leasehold/leasehold/internal/relay"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/relay"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // securedEtcd has the users holder, with the documented role, reader and stranger.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/election"
-	"github.com/leasehold/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/internal/timing"
 )
 

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/leasehold/leasehold/internal/supervise"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/supervise"
 )
 
 func main() {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/leasehold/leasehold/internal/simcmd"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/simcmd"
 )
 
 func newRoot() *cobra.Command {

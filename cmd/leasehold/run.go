@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold/leasehold/backends/multi"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/supervise"
 	"github.com/leasehold/leasehold/election"
-	"github.com/leasehold/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/internal/proof"
-	"github.com/leasehold/leasehold/internal/supervise"
 )
 
 type runFlags struct {

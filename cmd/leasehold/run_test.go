@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/leasehold/leasehold/internal/relay"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/relay"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 const billing = " --lock lease/billing "

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/internal/printable"
-	"github.com/leasehold/leasehold/internal/survey"
 )
 
 type statusFlags struct {

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/leasehold/leasehold/internal/relay"
-	"github.com/leasehold/leasehold/internal/survey"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
+	"github.com/leasehold/leasehold/test/rig/relay"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // unhurried keeps a loaded machine from passing for a dead store or holder.

@@ -11,9 +11,9 @@ import (
 
 	humanize "k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/printable"
-	"github.com/leasehold/leasehold/internal/survey"
 )
 
 type statusTable struct {

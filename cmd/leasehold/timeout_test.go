@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/leasehold/leasehold/internal/relay"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/relay"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 func TestTimeoutWaitsOutASilentHolder(t *testing.T) {

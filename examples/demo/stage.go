@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leasehold/leasehold/internal/history"
-	"github.com/leasehold/leasehold/internal/proc"
-	"github.com/leasehold/leasehold/internal/relay"
+	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
+	"github.com/leasehold/leasehold/test/rig/relay"
 )
 
 const invoiceEvery = 2 * time.Millisecond

@@ -10,7 +10,7 @@ import (
 
 	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/bench/internal/host/etcdhost"
-	"github.com/leasehold/leasehold/peers/session"
+	"github.com/leasehold/leasehold/test/peers/session"
 )
 
 func main() { host.Main(campaign) }

@@ -18,7 +18,7 @@ import (
 	"github.com/leasehold/leasehold/bench/internal/host/etcdhost"
 	"github.com/leasehold/leasehold/bench/internal/host/kubehost"
 	"github.com/leasehold/leasehold/election"
-	"github.com/leasehold/leasehold/internal/worker"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 func main() { host.Main(campaign) }

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/leasehold/leasehold/bench/internal/host"
-	"github.com/leasehold/leasehold/internal/fleet"
-	"github.com/leasehold/leasehold/internal/proc"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/proc"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // Build returns the path of a library's host program.

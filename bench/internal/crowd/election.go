@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/bench/internal/host"
-	"github.com/leasehold/leasehold/internal/history"
+	"github.com/leasehold/leasehold/test/rig/history"
 )
 
 // ongoing is the End of a span whose work goes on.

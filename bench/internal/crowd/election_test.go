@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/leasehold/leasehold/internal/history"
+	"github.com/leasehold/leasehold/test/rig/history"
 )
 
 func TestTally(t *testing.T) {

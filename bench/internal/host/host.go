@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leasehold/leasehold/internal/history"
-	"github.com/leasehold/leasehold/internal/worker"
+	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Candidate says what to campaign for.

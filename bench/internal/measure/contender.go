@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leasehold/leasehold/internal/fleet"
-	"github.com/leasehold/leasehold/internal/worker"
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Backend is a kind of lock.

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leasehold/leasehold/internal/fleet"
-	"github.com/leasehold/leasehold/internal/history"
-	"github.com/leasehold/leasehold/internal/relay"
-	"github.com/leasehold/leasehold/internal/testenv"
-	"github.com/leasehold/leasehold/internal/worker"
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/relay"
+	"github.com/leasehold/leasehold/test/rig/testenv"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Event is something after which work has to resume.

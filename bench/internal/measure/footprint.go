@@ -12,7 +12,7 @@ import (
 
 	"github.com/leasehold/leasehold/backends/memory"
 	"github.com/leasehold/leasehold/election"
-	"github.com/leasehold/leasehold/internal/testenv"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // Footprint is what a program pays for having the library in it.

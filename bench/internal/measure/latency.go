@@ -7,8 +7,8 @@ import (
 
 	"github.com/leasehold/leasehold/bench/internal/crowd"
 	"github.com/leasehold/leasehold/bench/internal/profile"
-	"github.com/leasehold/leasehold/internal/fleet"
-	"github.com/leasehold/leasehold/internal/history"
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/history"
 )
 
 const (

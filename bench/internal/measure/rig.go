@@ -13,7 +13,7 @@ import (
 	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/bench/internal/profile"
 	"github.com/leasehold/leasehold/internal/timing"
-	"github.com/leasehold/leasehold/internal/worker"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Plan says what to measure, and how much.

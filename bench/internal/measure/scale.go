@@ -11,8 +11,8 @@ import (
 
 	"github.com/leasehold/leasehold/bench/internal/crowd"
 	"github.com/leasehold/leasehold/bench/internal/host"
-	"github.com/leasehold/leasehold/internal/fleet"
-	"github.com/leasehold/leasehold/internal/history"
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/history"
 )
 
 // Cost is what one process uses in steady state. CPU, Resident and Connections

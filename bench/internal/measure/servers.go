@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/leasehold/leasehold/bench/internal/host"
-	"github.com/leasehold/leasehold/internal/testenv"
-	"github.com/leasehold/leasehold/internal/worker"
+	"github.com/leasehold/leasehold/test/rig/testenv"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Servers are a kube-apiserver and an etcd other than its own, started on first

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/bench/internal/profile"
-	"github.com/leasehold/leasehold/internal/fleet"
 	"github.com/leasehold/leasehold/sim"
+	"github.com/leasehold/leasehold/test/rig/fleet"
 )
 
 // Simulation is how a contender fares under a profile in the simulator.

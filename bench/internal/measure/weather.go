@@ -8,7 +8,7 @@ import (
 	"github.com/leasehold/leasehold/bench/internal/grpcrelay"
 	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/bench/internal/profile"
-	"github.com/leasehold/leasehold/internal/relay"
+	"github.com/leasehold/leasehold/test/rig/relay"
 )
 
 // weather applies a profile to the requests of one election, and meters them meanwhile.

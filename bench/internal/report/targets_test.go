@@ -9,7 +9,7 @@ import (
 
 	"github.com/leasehold/leasehold/bench/internal/measure"
 	"github.com/leasehold/leasehold/bench/internal/profile"
-	"github.com/leasehold/leasehold/internal/fleet"
+	"github.com/leasehold/leasehold/test/rig/fleet"
 )
 
 var (

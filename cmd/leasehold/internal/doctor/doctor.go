@@ -1,0 +1,162 @@
+// Package doctor finds out why an election can't work or could give two leaders.
+// It changes nothing in any store.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/printable"
+	"github.com/leasehold/leasehold/internal/timing"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+const (
+	// OK is a check that passed.
+	OK Level = "ok"
+	// Advice is something that works but could be better, or could not be checked.
+	Advice Level = "advice"
+	// Fault means that the election can't work or can give two leaders.
+	Fault Level = "fault"
+)
+
+// Finding is the result of one check. Its text is fit for a terminal.
+type Finding struct {
+	Lock  string `json:"lock"`
+	Check string `json:"check"`
+	Level Level  `json:"level"`
+	Text  string `json:"text"`
+	// Fix is set unless Level is OK.
+	Fix string `json:"fix,omitempty"`
+	// Manifest is YAML for kubectl apply.
+	Manifest string `json:"manifest,omitempty"`
+}
+
+// Options are the settings of an examination.
+type Options struct {
+	// Timings are those that the candidates run with.
+	Timings timing.Timings
+	// Timeout bounds each request, and Observe the watch for renewals.
+	Timeout, Observe time.Duration
+	// Observing is called before that watch, if there is one.
+	Observing func()
+}
+
+// Report is the findings, member by member.
+type Report struct {
+	// Summary says who leads, or why nobody does.
+	Summary  string
+	Findings []Finding
+	// Observed is the time spent watching for renewals.
+	Observed time.Duration
+}
+
+// Count is the number of findings at a level.
+func (r Report) Count(level Level) int {
+	n := 0
+	for _, finding := range r.Findings {
+		if finding.Level == level {
+			n++
+		}
+	}
+	return n
+}
+
+// exam is the examination of one member.
+type exam struct {
+	Options
+	connect.Member
+	findings []Finding
+
+	reader *survey.Reader
+	// namesake reads the other Kubernetes kind of the same name, unless that is a member.
+	namesake *survey.Reader
+}
+
+// Examine checks the members of one lock.
+func Examine(ctx context.Context, members []connect.Member, options Options) Report {
+	exams := each(members, func(member connect.Member) *exam {
+		e := &exam{Options: options, Member: member}
+		if member.Cluster != nil {
+			e.examineKube(ctx, members)
+		} else {
+			e.examineEtcd(ctx)
+		}
+		return e
+	})
+
+	var readers []*survey.Reader
+	for _, e := range exams {
+		for _, reader := range []*survey.Reader{e.reader, e.namesake} {
+			if reader != nil && reader.Err == nil {
+				readers = append(readers, reader)
+			} else if reader != nil {
+				reader.Close()
+			}
+		}
+	}
+	report := Report{Observed: options.observe(ctx, readers, members)}
+	now := time.Now()
+	var sights []survey.Sight
+	for i, e := range exams {
+		sights = append(sights, e.reader.Sight)
+		if slices.Contains(readers, e.reader) {
+			e.checkHolder(now)
+			e.checkAgreement(exams[:i], now)
+		}
+		e.checkNamesake(now)
+		report.Findings = append(report.Findings, e.findings...)
+	}
+	for _, reader := range readers {
+		reader.Close()
+	}
+	report.Summary = summarize(sights, now)
+	return report
+}
+
+// observe gives a released member the time of a handover to find a successor, and
+// then each holder the time to renew.
+func (o Options) observe(ctx context.Context, readers []*survey.Reader, members []connect.Member) time.Duration {
+	released := func(sights []survey.Sight) bool {
+		return slices.ContainsFunc(sights, func(s survey.Sight) bool {
+			return s.State == driver.Released && slices.ContainsFunc(members, func(m connect.Member) bool { return m.Name() == s.Lock })
+		})
+	}
+	if sights := survey.Sights(readers); o.Observe > 0 && (released(sights) || survey.Undecided(sights)) {
+		o.Observing()
+	}
+	took := survey.ObserveWhile(ctx, readers, min(o.slowestHandover(), o.Observe), released)
+	return took + survey.Observe(ctx, readers, max(o.Observe-took, 0))
+}
+
+// slowestHandover is that to a standby which polls.
+func (o Options) slowestHandover() time.Duration { return 2 * o.Timings.RetryPeriod }
+
+func (e *exam) pass(check, format string, args ...any) {
+	e.find(OK, check, fmt.Sprintf(format, args...), "")
+}
+
+func (e *exam) find(level Level, check, text, fix string) {
+	e.findings = append(e.findings, Finding{Lock: e.Name(), Check: check, Level: level, Text: text, Fix: fix})
+}
+
+func errorText(err error) string { return printable.Text(err.Error()) }
+
+// each calls do for all items at once, so that they share their round trip.
+func each[Item, Result any](items []Item, do func(Item) Result) []Result {
+	results := make([]Result, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { results[i] = do(item) })
+	}
+	running.Wait()
+	return results
+}

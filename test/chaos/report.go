@@ -1,0 +1,137 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/history"
+)
+
+// Report is the result of a run.
+type Report struct {
+	Seed      uint64
+	elapsed   time.Duration
+	rounds    int
+	faults    map[kind]int
+	elections []outcome
+}
+
+// outcome is the result of one election.
+type outcome struct {
+	name    string
+	control bool
+	evidence
+	violations []error
+	workers    []*fleet.Worker
+	// start and end are the survivor's.
+	start, end usage
+}
+
+func (o *outcome) fill(c *contest, heals []heal) {
+	o.name, o.control, o.workers = c.name, c.control(), c.fleet.Workers()
+	o.evidence, o.violations = c.judge(heals)
+}
+
+func (r *Report) total() (faults int) {
+	for _, n := range r.faults {
+		faults += n
+	}
+	return faults
+}
+
+// Err returns leasehold's violations. It is also an error if client-go had none,
+// for then the checker has shown nothing.
+func (r *Report) Err() error {
+	var found []error
+	for _, o := range r.elections {
+		switch all := errors.Join(o.violations...); {
+		case !o.control && all != nil:
+			found = append(found, fmt.Errorf("the %s election: %w", o.name, all))
+		case o.control && (!errors.Is(all, history.ErrOverlap) || !errors.Is(all, errStaleWrite)):
+			found = append(found, fmt.Errorf("the checker missed the two workers or the stale write that %s is certain to have", o.name))
+		}
+	}
+	return errors.Join(found...)
+}
+
+func (r *Report) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "seed %d, timings %s/%s/%s: %d faults in %d rounds and %s\n", r.Seed,
+		timings.LeaseDuration, timings.RenewDeadline, timings.RetryPeriod, r.total(), r.rounds, r.elapsed.Round(time.Second))
+	var counts []string
+	for _, k := range append(slices.Clip(kinds), deleting) {
+		counts = append(counts, fmt.Sprint(k.kind, " ", r.faults[k.kind]))
+	}
+	fmt.Fprintf(&text, "%s\n\n", strings.Join(counts, ", "))
+
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "election\tterms\twrites\tfenced off\ttwo workers\ttoken order\tstale accepted\tno leader\tfailed exits\tslowest recovery")
+	for _, o := range r.elections {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d", o.name, len(o.spans), len(o.writes), count(o.writes, func(w write) bool { return !w.accepted }))
+		for _, violation := range []error{history.ErrOverlap, history.ErrTokenOrder, errStaleWrite, errNoLeader, errExit} {
+			fmt.Fprintf(table, "\t%d", count(o.violations, func(err error) bool { return errors.Is(err, violation) }))
+		}
+		fmt.Fprintf(table, "\t%s\n", o.slowestRecovery())
+	}
+	fmt.Fprintln(table, "\nsurvivor\tgoroutines\tdescriptors\tlive heap, MB\tresident, MB")
+	for _, o := range r.elections {
+		a, b := o.start, o.end
+		if a.process != b.process || b.process == "" {
+			fmt.Fprintf(table, "%s\tnone\t\t\t\n", o.name)
+			continue
+		}
+		fmt.Fprintf(table, "%s\t%d → %d\t%d → %d\t%.2f → %.2f\t%.1f → %.1f\n", o.name, a.Goroutines, b.Goroutines, a.descriptors, b.descriptors,
+			float64(a.HeapBytes)/1e6, float64(b.HeapBytes)/1e6, float64(a.residentBytes)/1e6, float64(b.residentBytes)/1e6)
+	}
+	_ = table.Flush()
+	return text.String()
+}
+
+func (o *outcome) slowestRecovery() string {
+	if len(o.heals) == 0 {
+		return "not judged"
+	}
+	waits := []time.Duration{0}
+	for _, h := range o.heals {
+		span, ok := h.recovery(o.spans)
+		if !ok {
+			return "never"
+		}
+		waits = append(waits, span.Start-h.at)
+	}
+	return fmt.Sprintf("%.1fs", slices.Max(waits).Seconds())
+}
+
+func count[T any](items []T, match func(T) bool) (n int) {
+	for _, item := range items {
+		if match(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// Save writes each election's history and the logs of its processes to a new
+// temporary directory.
+func (r *Report) Save() (dir string, err error) {
+	if dir, err = os.MkdirTemp("", "leasehold-chaos-"); err != nil {
+		return "", err
+	}
+	for _, o := range r.elections {
+		var logs strings.Builder
+		for _, w := range o.workers {
+			fmt.Fprintf(&logs, "== %s, as %s\n%s", w.Name, w.Config.Identity, w.Log())
+		}
+		err = errors.Join(err,
+			os.WriteFile(filepath.Join(dir, o.name+".history"), []byte(o.spans.String()), 0o600),
+			os.WriteFile(filepath.Join(dir, o.name+".log"), []byte(logs.String()), 0o600))
+	}
+	return dir, err
+}

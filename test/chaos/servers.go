@@ -1,0 +1,180 @@
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/testenv"
+	"github.com/leasehold/leasehold/test/rig/worker"
+)
+
+// servers are an etcd cluster and the kube-apiserver on top of it.
+type servers struct {
+	etcd      *testenv.Etcd
+	kube      *testenv.Kube
+	namespace string
+	user      *testenv.User
+
+	// A server suffers one fault at a time, but several servers may at once.
+	etcdBusy [etcdMembers]sync.Mutex
+	kubeBusy sync.Mutex
+}
+
+func (s *servers) start() (err error) {
+	if s.etcd, err = testenv.StartEtcd(testenv.EtcdOptions{Members: etcdMembers}); err != nil {
+		return err
+	}
+	if s.kube, err = testenv.StartKube(testenv.KubeOptions{Etcd: s.etcd}); err != nil {
+		return err
+	}
+	if s.namespace, err = s.kube.Namespace(); err != nil {
+		return err
+	}
+	s.user, err = s.kube.User(s.namespace, testenv.Rules{"leases": testenv.AllVerbs, "configmaps": testenv.AllVerbs})
+	return err
+}
+
+func (s *servers) close() {
+	if s.kube != nil {
+		s.kube.Close()
+	}
+	if s.etcd != nil {
+		s.etcd.Close()
+	}
+}
+
+type server interface {
+	Start() error
+	Stop()
+	Kill()
+	Pause() error
+	Resume() error
+}
+
+// suffer injects a fault, and returns once it is healed.
+func (s *servers) suffer(ctx context.Context, f fault) error {
+	if f.layer == kubeLayer {
+		s.kubeBusy.Lock()
+		defer s.kubeBusy.Unlock()
+		return disturb(ctx, s.kube, f)
+	}
+	member := f.target
+	if member == leader || f.kind == etcdMove {
+		current, err := s.etcd.Leader()
+		if err != nil {
+			return err
+		}
+		member = slices.Index(s.etcd.Members, current)
+	}
+	if f.kind == etcdMove {
+		member = (member + 1 + f.endpoint%(etcdMembers-1)) % etcdMembers
+	}
+	s.etcdBusy[member].Lock()
+	defer s.etcdBusy[member].Unlock()
+	if f.kind == etcdMove {
+		return s.etcd.MoveLeader(s.etcd.Members[member])
+	}
+	return disturb(ctx, s.etcd.Members[member], f)
+}
+
+func (s *servers) delete(ctx context.Context, lock worker.Lock) error {
+	if lock.Kind != worker.Etcd {
+		return s.kube.Do(http.MethodDelete, testenv.Path(lock.Kind+"s", lock.Namespace, lock.Name), nil, nil)
+	}
+	client, err := clientv3.New(s.etcd.Config())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = client.Delete(ctx, lock.Name+".", clientv3.WithPrefix())
+	return err
+}
+
+func disturb(ctx context.Context, target server, f fault) error {
+	switch f.kind {
+	case etcdPause, kubePause:
+		err := target.Pause()
+		sleep(ctx, f.lasts)
+		return errors.Join(err, target.Resume())
+	case etcdStop:
+		target.Stop()
+	default:
+		target.Kill()
+	}
+	sleep(ctx, f.lasts)
+	if target.Start() == nil {
+		return nil
+	}
+	// The API server gives up if etcd is away for much of its start, and counts on a supervisor.
+	return target.Start()
+}
+
+// promptly is how soon all servers together must take a write to count as well.
+// One that is slower, as on a starved machine, is still a fault.
+const promptly = lease / 3
+
+// probe writes through each server.
+func (s *servers) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryBound)
+	defer cancel()
+	for _, member := range s.etcd.Members {
+		// A client that is kept would still be backing off from a restarted member.
+		client, err := clientv3.New(s.etcd.Config(member.Addr))
+		if err != nil {
+			return err
+		}
+		_, err = client.Put(ctx, "probe", "")
+		_ = client.Close()
+		if err != nil {
+			return fmt.Errorf("write to etcd at %s: %w", member.Addr, err)
+		}
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{"probe":"%d"}}}`, history.Now())
+	return s.kube.Do(http.MethodPatch, "/api/v1/namespaces/"+s.namespace, json.RawMessage(patch), nil)
+}
+
+// watchHeal probes the servers until recovered says so, or until they have been
+// well for so long that it should have.
+func (s *servers) watchHeal(ctx context.Context, recovered func(heal) bool) (heal, error) {
+	var h heal
+	well := false
+	for giveUp := history.Now() + patience; ctx.Err() == nil; sleep(ctx, lease/6) {
+		asked := history.Now()
+		err := s.probe(ctx)
+		now := history.Now()
+		if err == nil {
+			h.at = cmp.Or(h.at, now)
+			if now > asked+promptly {
+				err = fmt.Errorf("they took %s to answer", now-asked)
+			}
+		}
+		if err != nil || !well {
+			h.steady = now
+		}
+		well = err == nil
+		switch {
+		case h.at != 0 && recovered(h), well && now > h.steady+recoveryBound+promptly:
+			return h, nil
+		case !well && now > giveUp:
+			return h, fmt.Errorf("the servers were not well %s after the faults had ended: %w", patience, err)
+		}
+	}
+	return h, ctx.Err()
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

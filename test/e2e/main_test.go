@@ -1,0 +1,50 @@
+// Package e2e_test elects real processes on a real kube-apiserver and etcd.
+//
+// With LEASEHOLD_FIGURES=N, TestFaults runs N trials at the default timings and
+// prints the gaps that it measured.
+package e2e_test
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/testenv"
+)
+
+var (
+	kube *testenv.Kube
+	// trials is zero unless figures are wanted.
+	trials int
+)
+
+func TestMain(m *testing.M) {
+	status, err := run(m)
+	if err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(status)
+}
+
+func run(m *testing.M) (status int, err error) {
+	if text := os.Getenv("LEASEHOLD_FIGURES"); text != "" {
+		if trials, err = strconv.Atoi(text); err != nil || trials < 1 {
+			return 0, fmt.Errorf("LEASEHOLD_FIGURES (%q) must be a number of trials, such as 7", text)
+		}
+	}
+	// Compiling beside running elections would starve them.
+	for _, program := range []fleet.Program{fleet.Leasehold, fleet.ClientGo, fleet.ClientGoOld, fleet.Concurrency} {
+		if _, err := program.Build(); err != nil {
+			return 0, err
+		}
+	}
+	if kube, err = testenv.StartKube(testenv.KubeOptions{}); err != nil {
+		return 0, err
+	}
+	defer kube.Close()
+	defer figures.print()
+	return m.Run(), nil
+}

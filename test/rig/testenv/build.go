@@ -1,0 +1,114 @@
+// Package testenv starts real etcd and kube-apiserver processes on loopback for
+// tests, the demo and the benchmarks. What it builds or installs is cached in
+// the directory "leasehold" under [os.UserCacheDir].
+package testenv
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+)
+
+// Root returns the directory of the checkout that this program was built from.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+var builds sync.Map // [directory, package] → func() (string, error)
+
+// Build compiles the main package in dir, which is relative to [Root] and may
+// be in a nested module, and returns the path of the program. A process builds
+// each program once.
+func Build(dir string) (string, error) { return BuildIn(dir, ".") }
+
+// BuildIn is like [Build] for a package that the module in dir depends on.
+func BuildIn(dir, pkg string) (string, error) {
+	build, _ := builds.LoadOrStore([2]string{dir, pkg}, sync.OnceValues(func() (string, error) {
+		dir := filepath.Join(Root(), dir)
+		// The Go tool itself knows whether the program is up to date.
+		return withCacheEntry(filepath.Base(dir)+"-"+digest([]byte(dir+pkg)), func(entry string) (string, error) {
+			program := filepath.Join(entry, filepath.Base(dir))
+			return program, goBuild(dir, pkg, program)
+		})
+	}))
+	return build.(func() (string, error))()
+}
+
+// EtcdBinary returns the path of etcd, building it on first use.
+func EtcdBinary() (string, error) {
+	module := filepath.Join(Root(), "tools", "etcd")
+	versions, err := os.ReadFile(filepath.Join(module, "go.mod"))
+	if err != nil {
+		return "", err
+	}
+	return installed("etcd-"+digest(versions), "etcd", func(entry string) error {
+		return goBuild(module, "go.etcd.io/etcd/server/v3", filepath.Join(entry, "etcd"))
+	})
+}
+
+func goBuild(dir, pkg, program string) error {
+	// Leaving out debug information halves the time to link.
+	_, err := output("go", "build", "-C", dir, "-ldflags=-s -w", "-o", program, pkg)
+	return err
+}
+
+// installed returns the path of a file in a cache entry, which install fills
+// unless an earlier call succeeded.
+func installed(name, file string, install func(entry string) error) (string, error) {
+	return withCacheEntry(name, func(entry string) (string, error) {
+		path, complete := filepath.Join(entry, file), filepath.Join(entry, ".complete")
+		if fileutil.Exist(complete) && fileutil.Exist(path) {
+			return path, nil
+		}
+		if err := os.RemoveAll(entry); err != nil {
+			return "", err
+		}
+		if err := install(entry); err != nil {
+			return "", err
+		}
+		return path, os.WriteFile(complete, nil, 0o600)
+	})
+}
+
+// withCacheEntry holds a file lock around use, because test packages run in parallel.
+func withCacheEntry(name string, use func(entry string) (string, error)) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	entry := filepath.Join(cache, "leasehold", name)
+	if err := os.MkdirAll(filepath.Dir(entry), 0o750); err != nil {
+		return "", err
+	}
+	lock, err := fileutil.LockFile(entry+".lock", os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return "", err
+	}
+	path, err := use(entry)
+	return path, errors.Join(err, lock.Close())
+}
+
+func output(program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:6])
+}
