@@ -1,4 +1,4 @@
-// Package timing parses, completes and checks the three timings of an election.
+// Package timing parses, completes and checks the timings of an election.
 package timing
 
 import (
@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
 )
 
 // Default holds client-go's customary timings.
@@ -14,6 +16,9 @@ var Default = Timings{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.
 
 // Longest is the longest duration that a Lease can store.
 const Longest = (1<<31 - 2) * time.Second
+
+// LongestStretch is the longest wait that is honoured after a record has vanished.
+const LongestStretch = driver.MaxPastDuration
 
 // Never is a time that doesn't come. LongAgo is before every event, and far enough from
 // overflow to be added to.
@@ -25,13 +30,30 @@ const (
 // shortest is far below what a store can keep up with, and far above a number that lacks its unit.
 const shortest = time.Millisecond
 
-// Timings are client-go's three settings. Zero means unset.
+// Timings are client-go's three settings, and the most that the lease may stretch to.
+// Zero means unset.
 type Timings struct {
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
+	MaxLeaseDuration                          time.Duration
 }
 
 func (t Timings) String() string {
-	return fmt.Sprintf("%s/%s/%s", t.LeaseDuration, t.RenewDeadline, t.RetryPeriod)
+	text := fmt.Sprintf("%s/%s/%s", t.LeaseDuration, t.RenewDeadline, t.RetryPeriod)
+	if t.MaxLeaseDuration != 0 {
+		text += "/" + t.MaxLeaseDuration.String()
+	}
+	return text
+}
+
+// Stretched returns the timings with a longer lease, in the same proportions.
+func (t Timings) Stretched(lease time.Duration) Timings {
+	if lease > t.LeaseDuration {
+		factor := float64(lease) / float64(t.LeaseDuration)
+		t.LeaseDuration = lease
+		t.RenewDeadline = tidy(time.Duration(factor * float64(t.RenewDeadline)))
+		t.RetryPeriod = tidy(time.Duration(factor * float64(t.RetryPeriod)))
+	}
+	return t
 }
 
 // Window is how long a term lasts after the send of a confirmed write. It leaves
@@ -68,6 +90,10 @@ func (t Timings) Resolve() (Timings, error) {
 	switch {
 	case full.LeaseDuration > Longest || full.LeaseDuration <= 0:
 		return t, fmt.Errorf("%s must be at most %s; lower the timings", show(0), Longest)
+	case full.MaxLeaseDuration != 0 && full.MaxLeaseDuration < full.LeaseDuration:
+		return t, fmt.Errorf("%s must be at least %s, which it stretches; raise it, or leave it unset for a fixed lease", show(3), show(0))
+	case full.MaxLeaseDuration > LongestStretch:
+		return t, fmt.Errorf("%s must be at most %s; lower it", show(3), LongestStretch)
 	case full.RenewDeadline >= full.LeaseDuration:
 		return t, fmt.Errorf("%s must be shorter than %s, so that a leader stops before a standby starts; lower it or raise LeaseDuration", show(1), show(0))
 	case full.RetryPeriod < shortest:
@@ -117,8 +143,8 @@ type field struct {
 	value time.Duration
 }
 
-func (t Timings) fields() [3]field {
-	return [3]field{{"LeaseDuration", t.LeaseDuration}, {"RenewDeadline", t.RenewDeadline}, {"RetryPeriod", t.RetryPeriod}}
+func (t Timings) fields() [4]field {
+	return [4]field{{"LeaseDuration", t.LeaseDuration}, {"RenewDeadline", t.RenewDeadline}, {"RetryPeriod", t.RetryPeriod}, {"MaxLeaseDuration", t.MaxLeaseDuration}}
 }
 
 // ParseDuration reads a duration as people type it. Spaces don't matter, and
@@ -157,13 +183,14 @@ func joinUnits(text string) string {
 
 func isNumeral(c byte) bool { return c == '.' || '0' <= c && c <= '9' }
 
-// Parse reads "15s/10s/2s", or its first one or two parts, and resolves it.
+// Parse reads "15s/10s/2s", or its first one or two parts, and resolves it. A fourth
+// part is the maximum.
 func Parse(text string) (Timings, error) {
 	var t Timings
 	parts := strings.Split(text, "/")
-	targets := []*time.Duration{&t.LeaseDuration, &t.RenewDeadline, &t.RetryPeriod}
+	targets := []*time.Duration{&t.LeaseDuration, &t.RenewDeadline, &t.RetryPeriod, &t.MaxLeaseDuration}
 	if len(parts) > len(targets) {
-		return t, fmt.Errorf("%q has more than three timings; write it like %s", text, Default)
+		return t, fmt.Errorf("%q has more than three timings and a maximum; write it like %s", text, Default)
 	}
 	for i, part := range parts {
 		d, err := ParseDuration(part)

@@ -18,6 +18,7 @@ func TestUnsetTimingsFollowTheSetOnes(t *testing.T) {
 		"/20s":      "30s/20s/2s",
 		"//4s":      "30s/20s/4s",
 		"//200ms":   "15s/10s/200ms",
+		"6s///2m":   "6s/4s/800ms/2m0s",
 		"30s//5s":   "30s/20s/5s",
 		"137s/107s": "2m17s/1m47s/2s",
 	} {
@@ -29,16 +30,18 @@ func TestUnsetTimingsFollowTheSetOnes(t *testing.T) {
 
 func TestImpossibleTimingsShowBothValuesAndTheWayOut(t *testing.T) {
 	for given, want := range map[string]string{
-		"15s/20s":     "RenewDeadline (20s) must be shorter than LeaseDuration (15s), so that a leader stops before a standby starts; lower it or raise LeaseDuration",
-		"15s//9s":     "RenewDeadline (10s, derived from the others) must be longer than 1.2 times RetryPeriod (9s)",
-		"900000h":     "LeaseDuration (900000h0m0s) must be between",
-		"//500000h":   "must be at most",
-		"3ns":         "as in 3*time.Second",
-		"15us":        "as in 15000*time.Millisecond",
-		"15s//2ns":    "RetryPeriod (2ns) must be at least 1ms",
-		"5ms":         "derived from the others) must be at least 1ms",
-		"15s/10":      `RenewDeadline: "10" has no unit`,
-		"4s/3s/2s/1s": "more than three",
+		"15s/20s":        "RenewDeadline (20s) must be shorter than LeaseDuration (15s), so that a leader stops before a standby starts; lower it or raise LeaseDuration",
+		"15s//9s":        "RenewDeadline (10s, derived from the others) must be longer than 1.2 times RetryPeriod (9s)",
+		"900000h":        "LeaseDuration (900000h0m0s) must be between",
+		"//500000h":      "must be at most",
+		"3ns":            "as in 3*time.Second",
+		"15us":           "as in 15000*time.Millisecond",
+		"15s//2ns":       "RetryPeriod (2ns) must be at least 1ms",
+		"5ms":            "derived from the others) must be at least 1ms",
+		"15s/10":         `RenewDeadline: "10" has no unit`,
+		"4s/3s/2s/9s/1s": "more than three",
+		"///10s":         "MaxLeaseDuration (10s) must be at least LeaseDuration (15s, derived from the others)",
+		"///25h":         "must be at most 24h",
 	} {
 		_, err := timing.Parse(given)
 		require.ErrorContains(t, err, want)
