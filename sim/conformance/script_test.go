@@ -109,10 +109,10 @@ func (a *api) call(ctx context.Context, request clientgo.Request) (clientgo.Obje
 	}
 	o := request.Object
 	if request.Verb == clientgo.Get {
-		a.note("get %d", request.Store)
+		a.note("get %d", request.Member)
 	} else {
 		a.note("%s %d version=%d holder=%q seconds=%d acquired=%d renewed=%d transitions=%d",
-			request.Verb, request.Store, o.Version, o.Holder, o.Seconds, o.Acquired.Unix(), o.Renewed.Unix(), o.Transitions)
+			request.Verb, request.Member, o.Version, o.Holder, o.Seconds, o.Acquired.Unix(), o.Renewed.Unix(), o.Transitions)
 	}
 	if a.random.Float64() < a.meddling {
 		a.meddle()
@@ -123,7 +123,7 @@ func (a *api) call(ctx context.Context, request clientgo.Request) (clientgo.Obje
 	}
 	answer, err := clientgo.Object{}, errFailed
 	if fault != "refused" {
-		answer, err = a.stores[request.Store].Serve(&request)
+		answer, err = a.stores[request.Member].Serve(&request)
 	}
 	switch fault {
 	case "reply lost":

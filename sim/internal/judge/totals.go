@@ -40,7 +40,7 @@ func (r *Report) leaderDue(job *Job, calm time.Duration) time.Duration {
 	anyoneLeft := false
 	for _, c := range r.Candidates {
 		if c.Job == job {
-			longest, anyoneLeft = max(longest, c.Release.LeaseDuration), anyoneLeft || c.Exit == ""
+			longest, anyoneLeft = max(longest, c.Release.LongestLease()), anyoneLeft || c.Exit == ""
 		}
 	}
 	if calm == Never || !anyoneLeft {

@@ -33,11 +33,17 @@ type Release struct {
 	ClientGo int
 	Locks    []Lock
 	timing.Timings
+	// Gate is set if the work runs on through a lapse, with its effects held back:
+	// RunGated in leasehold, and Recovery with a WriteGate in client-go.
+	Gate bool
 
 	line int
 }
 
-// ParseRelease reads IMPL:LOCKS[@15s/10s/2s].
+// gateSuffix follows the IMPL of a gated release.
+const gateSuffix = "+gate"
+
+// ParseRelease reads IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
 func ParseRelease(text string) (Release, error) {
 	release, err := parseRelease(text)
 	if err != nil {
@@ -57,7 +63,12 @@ func parseRelease(text string) (Release, error) {
 	if release.Locks, err = parseLocks(locks); err != nil {
 		return release, err
 	}
-	if release.ClientGo, err = parseImpl(strings.ToLower(strings.TrimSpace(impl)), release.Locks); err != nil {
+	impl, option, hasOption := strings.Cut(strings.ToLower(impl), "+")
+	if option = "+" + strings.TrimSpace(option); hasOption && option != gateSuffix {
+		return release, Unknown("option", option, []string{gateSuffix})
+	}
+	release.Gate = hasOption
+	if release.ClientGo, err = parseImpl(strings.TrimSpace(impl), release.Locks); err != nil {
 		return release, err
 	}
 	if release.Timings, err = timing.Parse(timings); err != nil {
@@ -73,6 +84,8 @@ func (r *Release) CheckTimings() error {
 		return fmt.Errorf("RetryPeriod (%s) is too short to simulate; use %s or more", r.RetryPeriod, MinRetryPeriod)
 	case r.LeaseDuration > MaxLeaseDuration:
 		return fmt.Errorf("LeaseDuration (%s) is too long to simulate; use %s or less", r.LeaseDuration, FormatDuration(MaxLeaseDuration))
+	case r.ClientGo != 0 && r.MaxLeaseDuration != 0:
+		return fmt.Errorf("client-go's lease can't stretch; remove the maximum (%s) or switch to leasehold", FormatDuration(r.MaxLeaseDuration))
 	case r.ClientGo != 0 && r.LeaseDuration < time.Second:
 		return fmt.Errorf("client-go would store LeaseDuration (%s) as 0 seconds; use 1s or more", r.LeaseDuration)
 	}
@@ -112,13 +125,20 @@ func parseImpl(impl string, locks []Lock) (int, error) {
 	return minor, nil
 }
 
-// Impl names the library.
+// Impl names the library, and says whether the work is gated.
 func (r Release) Impl() string {
-	if r.ClientGo == 0 {
-		return "leasehold"
+	name := "leasehold"
+	if r.ClientGo != 0 {
+		name = fmt.Sprintf("client-go-v0.%d", r.ClientGo)
 	}
-	return fmt.Sprintf("client-go-v0.%d", r.ClientGo)
+	if r.Gate {
+		name += gateSuffix
+	}
+	return name
 }
+
+// LongestLease is the most that the release ever stores as its duration.
+func (r Release) LongestLease() time.Duration { return max(r.LeaseDuration, r.MaxLeaseDuration) }
 
 func (r Release) String() string {
 	text := r.Impl() + ":" + FormatLocks(r.Locks)
@@ -130,7 +150,11 @@ func (r Release) String() string {
 
 // FormatTimings writes timings as people type them.
 func FormatTimings(t timing.Timings) string {
-	return FormatDuration(t.LeaseDuration) + "/" + FormatDuration(t.RenewDeadline) + "/" + FormatDuration(t.RetryPeriod)
+	text := FormatDuration(t.LeaseDuration) + "/" + FormatDuration(t.RenewDeadline) + "/" + FormatDuration(t.RetryPeriod)
+	if t.MaxLeaseDuration != 0 {
+		text += "/" + FormatDuration(t.MaxLeaseDuration)
+	}
+	return text
 }
 
 // SharesLock reports whether the two releases meet in at least one store.
