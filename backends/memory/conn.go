@@ -32,29 +32,30 @@ func (c conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Wr
 		}
 		c.store.put(driver.Record{
 			State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token,
-			Duration: w.Duration, Transitions: transitions, Acquired: w.Acquired, Renewed: w.Time,
+			Duration: w.Duration, MaxDuration: w.MaxDuration, Transitions: transitions, Acquired: w.Acquired, Renewed: w.Time,
 		})
 		return nil
 	})
 }
 
-func (c conn) Renew(ctx context.Context, _ driver.Observation, w driver.Write) (driver.Observation, error) {
-	return c.update(ctx, w, func(r *driver.Record) { r.Seq = w.Seq })
+func (c conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	return c.update(ctx, basis, w, func(r *driver.Record) { r.Seq = w.Seq })
 }
 
-func (c conn) Release(ctx context.Context, _ driver.Observation, w driver.Write) (driver.Observation, error) {
-	return c.update(ctx, w, func(r *driver.Record) {
+func (c conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
+	return c.update(ctx, basis, w, func(r *driver.Record) {
 		r.State, r.Holder, r.Native, r.Seq = driver.Released, "", false, 0
 	})
 }
 
-func (c conn) update(ctx context.Context, w driver.Write, change func(*driver.Record)) (driver.Observation, error) {
+func (c conn) update(ctx context.Context, basis driver.Observation, w driver.Write, change func(*driver.Record)) (driver.Observation, error) {
 	return c.when(ctx, always, func() error {
 		record := c.store.current.Record
-		if record.Holder != w.Holder {
+		shrinks := w.MaxDuration != 0 && !w.Overlap && w.Duration < record.Duration
+		if record.Holder != w.Holder || shrinks && !record.Equal(&basis.Record) {
 			return driver.ErrConflict
 		}
-		record.Renewed, record.Duration = w.Time, w.Duration
+		record.Renewed, record.Duration, record.MaxDuration = w.Time, w.Duration, w.MaxDuration
 		change(&record)
 		c.store.put(record)
 		return nil

@@ -54,6 +54,15 @@ type Conn interface {
 	//
 	// basis is the caller's newest sight of the claim. A store may also require
 	// that it is current, unless w.Overlap is set.
+	//
+	// The result has the duration that is really stored, even if nothing was
+	// written. With w.Overlap, a duration that differs is stored whatever basis says.
+	//
+	// A late write must not shorten the lease under a leader that counts on more.
+	// So a write with a MaxDuration and without Overlap may shorten the stored
+	// duration only if the record is exactly as basis found it, and no renewal with
+	// a greater Seq has succeeded. Otherwise it fails with ErrConflict. A store
+	// whose renewals all change the record gets the second from the first.
 	Renew(ctx context.Context, basis Observation, w Write) (Observation, error)
 
 	// Release marks the record Released, on the same conditions as Renew. The

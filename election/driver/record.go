@@ -55,6 +55,9 @@ type Record struct {
 	Token uint64
 	// Duration is how long the writer asks others to wait.
 	Duration time.Duration
+	// MaxDuration is the Claim.MaxDuration of leasehold's last write. Like Token,
+	// it is reported in every State where it can be read.
+	MaxDuration time.Duration
 	// Transitions counts changes of holder.
 	Transitions int64
 	// Acquired and Renewed come from the writer's clock. They are shown and
@@ -68,8 +71,8 @@ type Record struct {
 // Equal reports whether nothing that belongs to the election has changed.
 func (r *Record) Equal(o *Record) bool {
 	return r.Seq == o.Seq && r.State == o.State && r.Holder == o.Holder && r.Native == o.Native &&
-		r.Token == o.Token && r.Duration == o.Duration && r.Transitions == o.Transitions &&
-		r.Acquired.Equal(o.Acquired) && r.Renewed.Equal(o.Renewed) && r.Rest == o.Rest
+		r.Token == o.Token && r.Duration == o.Duration && r.MaxDuration == o.MaxDuration &&
+		r.Transitions == o.Transitions && r.Acquired.Equal(o.Acquired) && r.Renewed.Equal(o.Renewed) && r.Rest == o.Rest
 }
 
 // Identity is the holder as people know it, without the id of its claim.
@@ -126,7 +129,8 @@ type Observation struct {
 type Past struct {
 	// Used is set if there was a record, or any sign of one such as a deletion.
 	Used bool
-	// Token and Duration are the greatest that those records had.
+	// Token and Duration are the greatest that those records had. A
+	// MaxDuration counts as a duration.
 	Token    uint64
 	Duration time.Duration
 }
@@ -137,8 +141,10 @@ func (p *Past) Note(r *Record) {
 	if r.Token <= maxBelievedToken {
 		p.Token = max(p.Token, r.Token)
 	}
-	if r.Duration <= MaxPastDuration {
-		p.Duration = max(p.Duration, r.Duration)
+	for _, d := range [...]time.Duration{r.Duration, r.MaxDuration} {
+		if d <= MaxPastDuration {
+			p.Duration = max(p.Duration, d)
+		}
 	}
 }
 
@@ -150,8 +156,8 @@ const (
 	MaxPastDuration = 24 * time.Hour
 )
 
-// Claim is one attempt to lead. All but its Duration is the same in all writes of
-// that attempt.
+// Claim is one attempt to lead. Its Holder, Token and Acquired are the same in all
+// writes of that attempt.
 type Claim struct {
 	// Holder is the identity, an underscore and an id of lower-case hexadecimal
 	// digits that no other claim has.
@@ -159,7 +165,11 @@ type Claim struct {
 	Token  uint64
 	// Duration is how long others must wait. A store may round it up.
 	Duration time.Duration
-	// Period is the time between the renewals of a healthy leader.
+	// MaxDuration is the most that Duration may stretch to, and zero unless the
+	// holder stretches. A store keeps it with every write, on the terms of
+	// Conn.Renew, or else never reports it; no lease stretches there.
+	MaxDuration time.Duration
+	// Period is the time until the next renewal of a healthy leader.
 	Period   time.Duration
 	Acquired time.Time
 }
@@ -181,7 +191,7 @@ type Write struct {
 
 	// Overlap says that the basis may be out of date, because other writes of
 	// this claim are unanswered. The write should then depend on nothing but
-	// the holder.
+	// the holder. If the claim has a MaxDuration, Duration then equals it.
 	Overlap bool
 
 	// Basic says that the store answered an earlier write with an Optional

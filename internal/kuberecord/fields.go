@@ -35,8 +35,10 @@ type Mark struct {
 	Holder      string
 	Transitions int64
 	Token, Seq  uint64
+	MaxDuration time.Duration
 	Released    bool
-	// Garbage is set if the annotation can't be parsed. Only Token may be set beside it.
+	// Garbage is set if the annotation can't be parsed. Only Token and
+	// MaxDuration may be set beside it.
 	Garbage string
 }
 
@@ -47,6 +49,7 @@ func (f *Fields) Record() driver.Record {
 		Holder:      f.Spec.Holder,
 		Token:       f.Mark.Token,
 		Duration:    time.Duration(min(max(f.Spec.Seconds, 0), math.MaxInt32)) * time.Second,
+		MaxDuration: f.Mark.MaxDuration,
 		Transitions: f.Spec.Transitions,
 		Acquired:    f.Spec.Acquired,
 		Renewed:     f.Spec.Renewed,
@@ -56,6 +59,11 @@ func (f *Fields) Record() driver.Record {
 		record.Native, record.Seq = true, f.Mark.Seq
 	}
 	return record
+}
+
+// Deleted is what a deletion of the fields reports.
+func (f *Fields) Deleted() driver.Record {
+	return driver.Record{State: driver.Absent, Token: f.Mark.Token, MaxDuration: f.Mark.MaxDuration}
 }
 
 func (f *Fields) state() driver.State {
@@ -111,7 +119,7 @@ func held(w *driver.Write, transitions int64) Fields {
 			Holder: w.Holder, Seconds: min(seconds, math.MaxInt32), Transitions: transitions,
 			Acquired: asStored(w.Acquired), Renewed: asStored(w.Time),
 		},
-		Mark: Mark{Holder: w.Holder, Transitions: transitions, Token: w.Token, Seq: w.Seq},
+		Mark: Mark{Holder: w.Holder, Transitions: transitions, Token: w.Token, Seq: w.Seq, MaxDuration: w.MaxDuration},
 	}
 }
 

@@ -23,21 +23,28 @@ type markJSON struct {
 	Token       uint64 `json:"token"`
 	Seq         uint64 `json:"seq"`
 	Transitions *int64 `json:"transitions"`
+	MaxDuration string `json:"maxDuration,omitempty"`
 	Released    bool   `json:"released,omitempty"`
 }
 
 func parseMark(text string) Mark {
 	var m markJSON
 	err := json.Unmarshal([]byte(text), &m)
+	longest, _ := time.ParseDuration(m.MaxDuration) // zero if missing
+	longest = max(longest, 0)
 	if err != nil || m.Format != markFormat || m.Holder == "" || m.Transitions == nil {
-		// A token is only a floor, so it is worth having from a later format too.
-		return Mark{Token: m.Token, Garbage: strconv.Quote(text)}
+		// These are only floors, so they are worth having from a later format too.
+		return Mark{Token: m.Token, MaxDuration: longest, Garbage: strconv.Quote(text)}
 	}
-	return Mark{Holder: m.Holder, Transitions: *m.Transitions, Token: m.Token, Seq: m.Seq, Released: m.Released}
+	return Mark{Holder: m.Holder, Transitions: *m.Transitions, Token: m.Token, Seq: m.Seq, MaxDuration: longest, Released: m.Released}
 }
 
 func (m *Mark) text() string {
-	return string(encode(markJSON{markFormat, m.Holder, m.Token, m.Seq, &m.Transitions, m.Released}))
+	var longest string
+	if m.MaxDuration != 0 {
+		longest = m.MaxDuration.String()
+	}
+	return string(encode(markJSON{markFormat, m.Holder, m.Token, m.Seq, &m.Transitions, longest, m.Released}))
 }
 
 // specJSON serves both kinds, which differ in the name of one field.

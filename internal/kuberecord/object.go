@@ -94,5 +94,5 @@ func (o *Object) Observation() driver.Observation {
 
 // Deleted reports the object's deletion, given its last state.
 func (o *Object) Deleted() driver.Observation {
-	return driver.Observation{Record: driver.Record{State: driver.Absent, Token: o.Mark.Token}, Revision: o.revision}
+	return driver.Observation{Record: o.Fields.Deleted(), Revision: o.revision}
 }

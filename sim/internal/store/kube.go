@@ -125,10 +125,10 @@ func (k *Kube) Delete() {
 	if k.uid == 0 {
 		return
 	}
-	token := k.fields.Mark.Token
+	last := k.fields.Deleted()
 	k.note(k.seen, absent)
 	k.object = object{seen: absent, revision: k.revisions.after(k.revision)}
-	k.changed(&driver.Observation{Record: driver.Record{State: driver.Absent, Token: token}, Revision: k.revision})
+	k.changed(&driver.Observation{Record: last, Revision: k.revision})
 }
 
 // Blank implements Store.
