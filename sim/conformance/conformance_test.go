@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,9 +13,11 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	rl "k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 
 	"github.com/leasehold/leasehold/sim/internal/clientgo"
+	"github.com/leasehold/leasehold/test/rig/clientgo38"
 )
 
 const scripts = 300
@@ -25,18 +28,30 @@ func init() { klog.SetLogger(logr.Discard()) }
 type run struct {
 	Requests   []entry
 	Led, Ended time.Duration
+	Gate       []time.Duration
 }
+
+// runGated is v0.38 with Recovery. Like electors[38], it is there only under the
+// build tag clientgo38.
+var runGated func(context.Context, *api, rl.Interface, func(context.Context))
+
+// gated stands for a Lease with Recovery, among the kinds of lock.
+const gated = "leases, gated"
 
 func runReal(t *testing.T, version int, kind string, seed uint64) (r run) {
 	synctest.Test(t, func(t *testing.T) {
 		api := newAPI(seed, kind)
-		lock, err := realLock(version, kind, api)
+		lock, err := realLock(version, strings.TrimSuffix(kind, ", gated"), api)
 		require.NoError(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), api.shutdown)
 		defer cancel()
-		electors[version](ctx, api.config, lock, func(context.Context) { r.Led = api.now() })
+		if work := func(context.Context) { r.Led = api.now() }; api.config.Recovery {
+			runGated(ctx, api, lock, work)
+		} else {
+			electors[version](ctx, api.config, lock, work)
+		}
 		synctest.Wait()
-		r.Requests, r.Ended = api.log, api.now()
+		r.Requests, r.Ended, r.Gate = api.log, api.now(), api.gate
 	})
 	return r
 }
@@ -49,7 +64,7 @@ func runModel(t *testing.T, version int, kind string, seed uint64, real run) (r 
 		defer cancel()
 		h.ctx, h.config.Version = ctx, version
 		clientgo.Run(h.config, h)
-		r = run{h.log, h.led, h.now()}
+		r = run{h.log, h.led, h.now(), h.gate}
 	})
 	return r
 }
@@ -64,8 +79,12 @@ type host struct {
 func (h *host) Now() time.Duration        { return h.now() }
 func (h *host) Wall() time.Time           { return time.Now() }
 func (h *host) ShuttingDown() bool        { return h.ctx.Err() != nil }
-func (h *host) Lead()                     { h.led = h.now() }
 func (h *host) Sleep(until time.Duration) { sleep(h.ctx, until-h.now()) }
+
+func (h *host) Lead() {
+	h.led = h.now()
+	h.SetGate(h.config.Recovery)
+}
 
 // Jitter keeps to the range that the model states, so a real pause outside it shows.
 func (h *host) Jitter(least, most time.Duration) time.Duration {
@@ -94,6 +113,8 @@ func kindsOf(version int) []string {
 		return []string{"leases", "configmapsleases", "configmaps"}
 	case version <= 27:
 		return []string{"leases", "configmapsleases"}
+	case version >= 38:
+		return []string{"leases", gated}
 	}
 	return []string{"leases"}
 }
@@ -104,7 +125,7 @@ func TestModelsMatchTheRealElectors(t *testing.T) {
 	versions := slices.Sorted(maps.Keys(electors))
 	for i, version := range versions {
 		t.Run(fmt.Sprint("v0.", version), func(t *testing.T) {
-			led, toldApart := 0, i == 0
+			led, recovered, toldApart := 0, 0, i == 0
 			for _, kind := range kindsOf(version) {
 				for seed := range uint64(scripts) {
 					real := runReal(t, version, kind, seed)
@@ -112,11 +133,27 @@ func TestModelsMatchTheRealElectors(t *testing.T) {
 					if real.Led > 0 {
 						led++
 					}
+					if len(real.Gate) > 2 {
+						recovered++
+					}
 					toldApart = toldApart || !assert.ObjectsAreEqual(real, runModel(t, version-1, kind, seed, real))
 				}
 			}
 			assert.Greater(t, led, scripts/2, "scripts in which it led")
+			if version >= 38 {
+				assert.Greater(t, recovered, scripts/20, "scripts in which the gate opened again")
+			}
 			assert.True(t, toldApart, "the model of v0.%d passes as well", version-1)
 		})
 	}
+}
+
+// No go.mod can require v0.38, so the test above is built once more, with it.
+func TestTheModelOfTheNewestMatchesToo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles the tests again")
+	}
+	out, err := clientgo38.Go(t.Context(), ".", "test", "-vet=off", "-v", "-run", "TestModelsMatchTheRealElectors/v0.38")
+	require.NoError(t, err)
+	assert.Contains(t, out, "--- PASS: TestModelsMatchTheRealElectors/v0.38")
 }

@@ -31,6 +31,8 @@ type api struct {
 	start  time.Time
 	stores []*store.Kube
 	log    []entry
+	// gate has the times at which the WriteGate opened and shut, in turn.
+	gate []time.Duration
 }
 
 // entry is something that the elector did.
@@ -49,7 +51,8 @@ func newAPI(seed uint64, kind string) *api {
 	}
 	// No period divides a deadline, or the real elector's select would toss a coin.
 	a.config = clientgo.Config{
-		Identity: identity, Members: len(a.stores), ConfigMap: kind != "leases", ReleaseOnCancel: r.IntN(3) > 0,
+		Identity: identity, Members: len(a.stores), ConfigMap: strings.HasPrefix(kind, "configmaps"), Recovery: kind == gated,
+		ReleaseOnCancel: r.IntN(3) > 0,
 		Timings: pick(r,
 			timing.Timings{LeaseDuration: 15 * time.Second, RenewDeadline: 10*time.Second + 1, RetryPeriod: 2 * time.Second},
 			timing.Timings{LeaseDuration: 2900 * time.Millisecond, RenewDeadline: 2*time.Second + 1, RetryPeriod: 300 * time.Millisecond}),
@@ -71,6 +74,12 @@ func (a *api) now() time.Duration { return time.Since(a.start) }
 
 func (a *api) note(format string, args ...any) {
 	a.log = append(a.log, entry{a.now(), fmt.Sprintf(format, args...)})
+}
+
+func (a *api) SetGate(open bool) {
+	if isOpen := len(a.gate)%2 == 1; open != isOpen {
+		a.gate = append(a.gate, a.now())
+	}
 }
 
 // meddle is what others do to the lock.

@@ -28,6 +28,10 @@ const (
 	releaseReadsSince = 34
 	// A release starts again after a conflict.
 	releaseRetriesSince = 37
+	// A release leaves another's lock alone.
+	releaseChecksSince = 38
+	// Recovery and the WriteGate can be asked for.
+	RecoverySince = 38
 )
 
 // Never is a deadline that doesn't come.
@@ -44,6 +48,8 @@ type Config struct {
 	// ConfigMap is set if the first member is one.
 	ConfigMap       bool
 	ReleaseOnCancel bool
+	// Recovery is set if the work runs on behind the WriteGate after a missed deadline.
+	Recovery bool
 }
 
 // Record is a LeaderElectionRecord.
@@ -111,4 +117,6 @@ type Host interface {
 	Call(Request, Limit) (Object, error)
 	// Lead starts the work, which is cancelled when Run returns.
 	Lead()
+	// SetGate shuts or opens the WriteGate, which Lead opens first. Only Recovery uses it.
+	SetGate(open bool)
 }
