@@ -43,6 +43,9 @@ events: [{at: 1s, do: partition, for: %[1]dm}]`, minutes).Trace(t.Context(), &tr
 }
 
 func TestACostlyScenarioIsRefusedEarly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds to run into the limits")
+	}
 	t.Parallel()
 	for _, c := range []struct {
 		duration, replicas, event string

@@ -34,7 +34,7 @@ type Profile struct {
 
 // Experiment is one election under one profile.
 type Experiment struct {
-	// Release is IMPL:LOCKS[@15s/10s/2s].
+	// Release is IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
 	Release string
 	// BasicVerbs allows only get, create and update.
 	BasicVerbs bool
@@ -58,6 +58,10 @@ type Measurement struct {
 	Simulated     Seconds `json:"simulated"`
 	Losses        int     `json:"losses"`
 	LossesPerDay  float64 `json:"lossesPerDay"`
+	// Restarts counts the times that the work had to be stopped and started: each loss
+	// without a gate, and each exit of a process with one.
+	Restarts       int     `json:"restarts"`
+	RestartsPerDay float64 `json:"restartsPerDay"`
 	// Led and Shared are the shares of time with at least one and at least two workers.
 	Led    float64 `json:"led"`
 	Shared float64 `json:"shared"`
@@ -85,9 +89,17 @@ func measure(ctx context.Context, s *spec.Scenario, enough func(*judge.Report) b
 		Release:       release.Impl() + ":" + spec.FormatLocks(release.Locks) + "@" + spec.FormatTimings(release.Timings),
 		LeaseDuration: Seconds(release.LeaseDuration), Simulated: Seconds(r.End),
 		Losses: job.Losses, LossesPerDay: float64(job.Losses) * float64(day) / end,
+		Restarts: restarts(r), RestartsPerDay: float64(restarts(r)) * float64(day) / end,
 		Led: float64(job.Led) / end, Shared: float64(job.Shared) / end,
 		RequestsPerSecond: float64(job.Requests) * float64(time.Second) / end,
 	}, err
+}
+
+func restarts(r *judge.Report) int {
+	if r.Scenario.Groups[0].Release.Gate {
+		return r.Jobs[0].Restarts
+	}
+	return r.Jobs[0].Losses
 }
 
 func (e *Experiment) check() (spec.Release, error) {
@@ -120,7 +132,7 @@ func (p *Profile) latency() spec.Latency {
 func (e *Experiment) scenario(release spec.Release, duration time.Duration) *spec.Scenario {
 	p, pods := &e.Profile, spec.Group{Name: "app", Replicas: cmp.Or(e.Candidates, 1), Release: release}
 	if e.Tuned {
-		pods.RequestTimeout, pods.ReleaseOnCancel = max(release.RenewDeadline/2, time.Second), true
+		pods.RequestTimeout, pods.ReleaseOnCancel = release.UsualTimeout(), true
 	}
 	s := &spec.Scenario{Duration: duration, Seed: e.Seed, Latency: p.latency(), Groups: []spec.Group{pods}}
 	add := func(wanted bool, event spec.Event) {

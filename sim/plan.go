@@ -58,7 +58,7 @@ const (
 )
 
 // Plan judges every move between the releases, which are given in the order in
-// which they ship, each as IMPL:LOCKS[@15s/10s/2s].
+// which they ship, each as IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
 func Plan(ctx context.Context, releases []string, options PlanOptions) (*Migration, error) {
 	parsed, err := parseReleases(releases)
 	if err != nil {

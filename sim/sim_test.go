@@ -160,6 +160,16 @@ func TestPlan(t *testing.T) {
 			sequence: "client-go-v0.26:leases leasehold:leases leasehold:leases@18.5s/13.5s/2s",
 		},
 		{releases: "client-go-v0.26:leases client-go-v0.27:leases@16s/10s", unsafe: ",", sequence: "client-go-v0.26:leases client-go-v0.27:leases@16s/10s/2s"},
+		{
+			releases: "controller-runtime-v0.6 controller-runtime-v0.11 controller-runtime-v0.12", unsafe: ",separate-locks,,,separate-locks,",
+			sequence: "controller-runtime-v0.6:configmaps controller-runtime-v0.11:configmapsleases controller-runtime-v0.12:leases",
+		},
+		{
+			releases: "controller-runtime-v0.14 leasehold:leases@60s", unsafe: "short-wait,short-wait",
+			sequence: "controller-runtime-v0.14:leases leasehold:leases leasehold:leases@1m/40s/2s",
+		},
+		{releases: "controller-runtime-v0.15 leasehold:leases@60s", unsafe: ",", sequence: "controller-runtime-v0.15:leases leasehold:leases@1m/40s/2s"},
+		{releases: "client-go+gate:leases leasehold+gate:leases", unsafe: ",", flaw: "outstayed", sequence: "client-go-v0.38+gate:leases leasehold+gate:leases"},
 		{releases: "client-go-v0.27:leases leasehold:leases@60s", unsafe: ",", sequence: "client-go-v0.27:leases leasehold:leases@1m/40s/2s"},
 	} {
 		m, err := sim.Plan(t.Context(), strings.Fields(c.releases), sim.PlanOptions{ReleaseOnCancel: c.releaseOnCancel})

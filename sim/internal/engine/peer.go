@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"time"
@@ -21,7 +22,11 @@ type peer struct {
 
 	claim *judge.Claim
 	// running is set while there is work, paused or not.
-	running, shuttingDown, returned bool
+	running bool
+	// shut is set while the WriteGate holds back the work's effects.
+	shut bool
+	// cancelled is set once the elector's context has ended.
+	cancelled, returned bool
 
 	// awaited is the call that the model waits for, and reply its answer.
 	awaited uint64
@@ -45,7 +50,7 @@ func newPeer(p *process) *peer {
 		clientgo.Run(clientgo.Config{
 			Version: release.ClientGo, Identity: p.candidate.Identity, Timings: release.Timings,
 			Members: len(release.Locks), ConfigMap: release.Locks[0].Kind == spec.ConfigMap,
-			ReleaseOnCancel: p.pod.group.ReleaseOnCancel,
+			ReleaseOnCancel: p.pod.group.ReleaseOnCancel, Recovery: release.Gate,
 		}, h)
 	})
 	return h
@@ -56,36 +61,56 @@ func (h *peer) wake() {
 		return
 	}
 	h.returned = true
-	if !h.shuttingDown {
+	switch {
+	case !h.cancelled:
 		h.stopWork("it gave up renewing", true)
 		h.exit("exited, because it lost the lock", spec.RestartDelay)
-	} else if !h.running {
+	case !h.running || h.managed():
 		h.exit("shut down", spec.RestartDelay)
 	}
 }
 
-// shutdown cancels the elector and the work together.
+// managed reports whether controller-runtime's manager runs the elector.
+func (h *peer) managed() bool { return h.pod.release.ControllerRuntime != 0 }
+
+// gracefulShutdownTimeout is how long a manager waits for the work by default.
+const gracefulShutdownTimeout = 30 * time.Second
+
+// shutdown cancels the elector and the work together. A manager first waits for the work.
 func (h *peer) shutdown() {
-	h.shuttingDown = true
-	if h.running {
-		h.after(h.drainTime(), func() {
-			h.running = false
-			if h.stopWork("its work returned", false); h.returned {
-				h.exit("shut down", spec.RestartDelay)
-			}
-		})
+	if !h.running {
+		h.cancel()
+		return
 	}
+	drain := h.drainTime()
+	h.after(drain, func() {
+		h.running = false
+		if h.stopWork("its work returned", false); h.returned {
+			h.exit("shut down", spec.RestartDelay)
+		}
+	})
+	if h.managed() {
+		h.after(min(drain, gracefulShutdownTimeout), h.cancel)
+	} else {
+		h.cancel()
+	}
+}
+
+func (h *peer) cancel() {
+	h.cancelled = true
 	h.wake()
 }
 
 // paused stops the work, which has no way to tell afterwards that time has passed.
 func (h *peer) paused() {
 	h.stopWork("it was paused", false)
-	h.after(0, func() {
-		if h.running && h.term == nil {
-			h.beginWork(never, h.claim, 0)
-		}
-	})
+	h.after(0, h.carryOn)
+}
+
+func (h *peer) carryOn() {
+	if h.running && !h.shut && h.term == nil {
+		h.beginWork(never, h.claim, 0)
+	}
 }
 
 func (h *peer) clockChanged() {}
@@ -93,15 +118,20 @@ func (h *peer) abandon()      { h.stop() }
 
 func (h *peer) Now() time.Duration { return h.reading() }
 func (h *peer) Wall() time.Time    { return h.pod.clock.wall(h.reading()) }
-func (h *peer) ShuttingDown() bool { return h.shuttingDown }
+func (h *peer) ShuttingDown() bool { return h.cancelled }
 
 func (h *peer) Jitter(least, most time.Duration) time.Duration { return least + h.upTo(most-least) }
 
 func (h *peer) Lead() {
-	h.running = !h.shuttingDown
-	if h.running {
-		h.beginWork(never, h.claim, 0)
+	h.running = !h.cancelled
+	h.carryOn()
+}
+
+func (h *peer) SetGate(open bool) {
+	if h.shut = !open; h.shut {
+		h.stopWork("its gate shut", !h.cancelled)
 	}
+	h.carryOn()
 }
 
 func (h *peer) Sleep(until time.Duration) { h.wait(clientgo.Limit{Deadline: until, Shutdown: true}) }
@@ -122,7 +152,7 @@ var errTimeout = errors.New("timed out")
 // Call includes the REST client, which sends again after a Retry-After.
 func (h *peer) Call(request clientgo.Request, limit clientgo.Limit) (clientgo.Object, error) {
 	const mostResends = 10
-	if timeout := h.pod.group.RequestTimeout; timeout > 0 {
+	if timeout := cmp.Or(h.pod.group.RequestTimeout, h.pod.release.DefaultTimeout()); timeout > 0 {
 		limit.Deadline = min(limit.Deadline, h.reading()+timeout)
 	}
 	for resends := 0; !limit.Reached(h); resends++ {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"strconv"
 	"time"
 
 	"github.com/leasehold/leasehold/sim/internal/judge"
@@ -45,6 +46,10 @@ func (pod *pod) startProcess() {
 	w, g := pod.group.world, pod.group
 	p := &process{world: w, pod: pod, queued: never}
 	p.candidate = &judge.Candidate{Pod: pod.name, Group: g.index, Identity: cmp.Or(g.Identity, pod.name), Release: pod.release, Job: g.job, From: w.now}
+	if pod.release.ControllerRuntime != 0 {
+		// A manager adds a UUID, so it knows no record of an earlier life for its own.
+		p.candidate.Identity += "." + strconv.Itoa(len(w.report.Candidates))
+	}
 	for _, lock := range pod.release.Locks {
 		s := w.server(lock)
 		p.members, p.candidate.Locks = append(p.members, s), append(p.candidate.Locks, s.history)

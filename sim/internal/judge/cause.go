@@ -1,6 +1,10 @@
 package judge
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/leasehold/leasehold/sim/internal/clientgo"
+)
 
 // Cause says why two worked at once.
 type Cause string
@@ -24,6 +28,8 @@ const (
 	MultiLockRace Cause = "multi-lock-race"
 	// ShortWait: it took the lock before the holder's lease was up.
 	ShortWait Cause = "short-wait"
+	// IgnoredStretch: it took the lock while the holder counted on a stretched lease.
+	IgnoredStretch Cause = "ignored-stretch"
 	// EarlyRelease: it released the lock while its work, or another's, went on.
 	EarlyRelease Cause = "early-release"
 	// Outstayed: it worked on after its lease was up.
@@ -51,6 +57,8 @@ func causeOf(first, second *Term) Cause {
 		return SameIdentity
 	case anyLock(freedEarly):
 		return EarlyRelease
+	case anyLock(ignoredStretch):
+		return IgnoredStretch
 	case anyLock(waitedShort):
 		return ShortWait
 	case drifted(first.By, second.By):
@@ -76,21 +84,34 @@ func freedEarly(l *Lock, victim, intruder *Claim) bool {
 	return take != nil && take.From == victim && take.FreedBy != nil && !take.FreedBy.By.Native()
 }
 
-// waitedShort follows the holders back, since the victim may have been ousted by
-// a third that has gone again.
+func ignoredStretch(l *Lock, victim, intruder *Claim) bool {
+	take, ouster := ousting(l, victim, intruder)
+	holder := victim.By.Release
+	return take != nil && ouster.Release.ClientGo < clientgo.RecordDurationSince &&
+		holder.LeaseDuration <= take.Quiet && take.Quiet < holder.MaxLeaseDuration
+}
+
 func waitedShort(l *Lock, victim, intruder *Claim) bool {
+	take, _ := ousting(l, victim, intruder)
+	return take != nil && take.Quiet < victim.By.Release.LongestLease()
+}
+
+// ousting finds the write with which client-go took the lock from the victim, if any.
+// It follows the holders back, since that may have been a third that has gone again.
+func ousting(l *Lock, victim, intruder *Claim) (*Take, *Candidate) {
 	const furthest = 8
-	take := intruder.take(l)
 	for range furthest {
-		if take == nil || take.From == nil {
-			return false
+		take := intruder.take(l)
+		switch {
+		case take == nil || take.From == nil:
+			return nil, nil
+		case take.From != victim:
+			intruder = take.From
+		case intruder.By.Native() || intruder.By.Identity == victim.By.Identity || take.FreedBy != nil:
+			return nil, nil
+		default:
+			return take, intruder.By
 		}
-		if take.From == victim {
-			return !intruder.By.Native() && intruder.By.Identity != victim.By.Identity &&
-				take.FreedBy == nil && take.Quiet < victim.By.Release.LeaseDuration
-		}
-		intruder = take.From
-		take = intruder.take(l)
 	}
-	return false
+	return nil, nil
 }

@@ -56,7 +56,7 @@ func (t *Term) Ending() string { return cmp.Or(t.Why, "the simulation ended") }
 
 func (n *Note) bearsOn(o *Overlap) bool {
 	a, b := o.First.By, o.Second.By
-	recent := o.From() - 3*max(a.Release.LeaseDuration, b.Release.LeaseDuration)
+	recent := o.From() - 3*max(a.Release.LongestLease(), b.Release.LongestLease())
 	switch {
 	case n.At > o.From():
 		return false
@@ -95,14 +95,15 @@ func lockNames(locks []*Lock) string {
 // Explain says in a sentence what the cause means.
 func (c Cause) Explain() string {
 	return map[Cause]string{
-		SeparateLocks: "The two have no lock in common, so neither can see the other.",
-		Tampering:     "The lock lost its holder to an outside change, and one of the two had no way to know, or doesn't check.",
-		SameIdentity:  "client-go takes a record with its own identity for its own.",
-		MultiLockRace: "client-go's multi-lock writes the Lease without checking who holds it.",
-		ShortWait:     "client-go took the lock before the holder's LeaseDuration was up.",
-		EarlyRelease:  "client-go released the lock while work went on under it.",
-		Outstayed:     "client-go worked on after its lease had run out.",
-		ClockRates:    "The two clocks differ in rate by more than the stop margin allows for.",
-		Unexplained:   "Both run leasehold, within what it assumes. This is a bug in leasehold: please report the scenario.",
+		SeparateLocks:  "The two have no lock in common, so neither can see the other.",
+		Tampering:      "The lock lost its holder to an outside change, and one of the two had no way to know, or doesn't check.",
+		SameIdentity:   "client-go takes a record with its own identity for its own.",
+		MultiLockRace:  "client-go's multi-lock writes the Lease without checking who holds it.",
+		ShortWait:      "client-go took the lock before the holder's LeaseDuration was up.",
+		IgnoredStretch: "client-go up to v0.26 ignores the stored duration, so it took the lock while leasehold counted on a stretched lease. Set the maximum only once no such replica is left.",
+		EarlyRelease:   "client-go released the lock while work went on under it.",
+		Outstayed:      "client-go worked on after its lease had run out.",
+		ClockRates:     "The two clocks differ in rate by more than the stop margin allows for.",
+		Unexplained:    "Both run leasehold, within what it assumes. This is a bug in leasehold: please report the scenario.",
 	}[c]
 }

@@ -43,16 +43,16 @@ const (
 // Move judges going from one release to another.
 func (j Judge) Move(ctx context.Context, from, to spec.Release) (Judgement, error) {
 	var result Judgement
-	for _, t := range trials() {
+	for _, t := range trials(from, to) {
 		if err := j.try(ctx, &result, t, from, to, seeds); err != nil || result.Unsafe != nil {
 			return result, err
 		}
 	}
 	var err error
 	if mayOust(from, to) {
-		err = j.try(ctx, &result, stalled(cutOff, true, suspectStandbys), from, to, suspectSeeds)
+		err = j.try(ctx, &result, stalled(longestCutOff(to), true, suspectStandbys), from, to, suspectSeeds)
 	} else if mayOust(to, from) {
-		err = j.try(ctx, &result, stalled(cutOff, false, suspectStandbys), from, to, suspectSeeds)
+		err = j.try(ctx, &result, stalled(longestCutOff(from), false, suspectStandbys), from, to, suspectSeeds)
 	}
 	return result, err
 }
@@ -62,7 +62,7 @@ func (j Judge) Move(ctx context.Context, from, to spec.Release) (Judgement, erro
 func mayOust(standby, leader spec.Release) bool {
 	worksOn := leader.RenewDeadline + leader.RetryPeriod
 	if leader.ClientGo == 0 {
-		worksOn = leader.Window()
+		worksOn = leader.Stretched(leader.LongestLease()).Window()
 	}
 	// A multi-lock goes by its ConfigMap's duration, which the leader may never write.
 	waitsItsOwn := standby.ClientGo < clientgo.RecordDurationSince || len(standby.Locks) > 1
@@ -72,7 +72,7 @@ func mayOust(standby, leader spec.Release) bool {
 func (j Judge) try(ctx context.Context, result *Judgement, t trial, from, to spec.Release, seeds uint64) error {
 	found, err := j.search(ctx, t(from, to), seeds)
 	for _, f := range found {
-		decides := f.Cause == judge.SeparateLocks || f.Cause == judge.Unexplained
+		decides := f.Cause == judge.SeparateLocks || f.Cause == judge.IgnoredStretch || f.Cause == judge.Unexplained
 		if f.Cause == judge.ShortWait {
 			if decides, err = j.needsBoth(ctx, t, from, to); err != nil {
 				return err
@@ -115,7 +115,7 @@ func (j Judge) search(ctx context.Context, s *spec.Scenario, seeds uint64) (foun
 			if !slices.ContainsFunc(found, func(f Finding) bool { return f.Cause == o.Cause }) {
 				found = append(found, Finding{o.Cause, s})
 			}
-			if o.Cause == judge.SeparateLocks || o.Cause == judge.ShortWait {
+			if o.Cause == judge.SeparateLocks || o.Cause == judge.IgnoredStretch || o.Cause == judge.ShortWait {
 				return found, nil
 			}
 		}

@@ -13,10 +13,21 @@ type trial func(from, to spec.Release) *spec.Scenario
 // trials lists the plain rollouts first, since they make the clearest examples.
 // A rollout can also stall half way, so the rest keep both releases running, with
 // either in the lead, and then hit the leader.
-func trials() []trial {
+func trials(from, to spec.Release) []trial {
 	all := []trial{rollout(false), rollout(true)}
 	for _, newLeads := range []bool{false, true} {
-		for _, fault := range []mishap{cutOff, pause, lateReplies, restartThenCutOff} {
+		leader := from
+		if newLeads {
+			leader = to
+		}
+		faults := []mishap{cutOff, pause, lateReplies, restartThenCutOff}
+		if leader.Stretches() {
+			faults = append(faults, stretchThenCutOff)
+		}
+		if leader.Gate {
+			faults = append(faults, outage, cutOffForATime)
+		}
+		for _, fault := range faults {
 			all = append(all, stalled(fault, newLeads, standbys))
 		}
 		all = append(all, contested(stalled(crash, newLeads, standbys)))
@@ -36,7 +47,8 @@ func rollout(stateful bool) trial {
 	}
 }
 
-// mishap describes and makes what happens to the leader at a given time.
+// mishap describes and makes what happens to the leader at a given time, which
+// is just over the longer LeaseDuration of the two releases.
 type mishap func(at time.Duration, leader spec.Release) (string, []spec.Event)
 
 func stalled(fault mishap, newLeads bool, standbys int) trial {
@@ -68,6 +80,39 @@ func contested(t trial) trial {
 // client-go's would hide what the move adds to it.
 func cutOff(at time.Duration, _ spec.Release) (string, []spec.Event) {
 	return "is cut off", []spec.Event{{Do: spec.Fail, At: at, Who: spec.Leader}}
+}
+
+// longestCutOff hits the leader when its term has the longest to run.
+func longestCutOff(leader spec.Release) mishap {
+	if leader.Stretches() {
+		return stretchThenCutOff
+	}
+	return cutOff
+}
+
+// stretchThenCutOff slows the leader by steps, so that it keeps its term, until its
+// lease is at the maximum or well beyond that of either release.
+func stretchThenCutOff(at time.Duration, leader spec.Release) (string, []spec.Event) {
+	var events []spec.Event
+	slowest := min(leader.LongestLease()/4, at)
+	for latency, last := leader.Window()/4, false; !last; latency *= 2 {
+		last = latency >= slowest
+		slow := spec.Event{Do: spec.Slow, At: at, Who: spec.Leader, Latency: spec.Constant(min(latency, slowest).Round(time.Millisecond))}
+		slow.For = max(8*slow.Latency.P50, leader.LeaseDuration)
+		events, at = append(events, slow), at+slow.For
+	}
+	_, cut := cutOff(at, leader)
+	return "meets a slow spell, stretches its lease and is then cut off", append(events, cut...)
+}
+
+// outage has a gated leader come back to a lock that its standbys think has expired.
+func outage(at time.Duration, leader spec.Release) (string, []spec.Event) {
+	return "loses the store with everybody else", []spec.Event{{Do: spec.Fail, At: at, For: at + leader.RetryPeriod}}
+}
+
+// cutOffForATime has a gated leader come back to a lock that another holds.
+func cutOffForATime(at time.Duration, _ spec.Release) (string, []spec.Event) {
+	return "is cut off and comes back", []spec.Event{{Do: spec.Partition, At: at, Who: spec.Leader, For: 2 * at}}
 }
 
 // crash slows the store too, which widens the races among the successors.

@@ -1,23 +1,14 @@
 package spec
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/leasehold/leasehold/internal/timing"
-)
-
-// Versions of client-go, as the N of v0.N.
-const (
-	OldestClientGo = 17
-	NewestClientGo = 37
-
-	lastWithConfigMaps = 23
-	lastWithMultiLock  = 27
 )
 
 // Bounds on the timings that can be simulated.
@@ -31,7 +22,9 @@ const (
 type Release struct {
 	// ClientGo is the N of client-go v0.N, or zero for leasehold.
 	ClientGo int
-	Locks    []Lock
+	// ControllerRuntime is the N of the controller-runtime v0.N around it, or zero.
+	ControllerRuntime int
+	Locks             []Lock
 	timing.Timings
 	// Gate is set if the work runs on through a lapse, with its effects held back:
 	// RunGated in leasehold, and Recovery with a WriteGate in client-go.
@@ -39,9 +32,6 @@ type Release struct {
 
 	line int
 }
-
-// gateSuffix follows the IMPL of a gated release.
-const gateSuffix = "+gate"
 
 // ParseRelease reads IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
 func ParseRelease(text string) (Release, error) {
@@ -54,22 +44,22 @@ func ParseRelease(text string) (Release, error) {
 
 func parseRelease(text string) (Release, error) {
 	text, timings, _ := strings.Cut(text, "@")
-	impl, locks, ok := strings.Cut(text, ":")
-	if !ok {
-		return Release{}, fmt.Errorf("write IMPL:LOCKS, as in leasehold:leases or client-go:configmaps@15s/10s/2s")
-	}
+	impl, locks, _ := strings.Cut(text, ":")
 	var release Release
-	var err error
+	pinned, err := release.parseImpl(impl)
+	switch locks = cmp.Or(strings.TrimSpace(locks), release.defaultLocks()); {
+	case err != nil && (locks != "" || strings.Contains(impl, "-")):
+		return release, err
+	case locks == "":
+		return release, errors.New("write IMPL:LOCKS, as in leasehold:leases or client-go:configmaps@15s/10s/2s")
+	}
 	if release.Locks, err = parseLocks(locks); err != nil {
 		return release, err
 	}
-	impl, option, hasOption := strings.Cut(strings.ToLower(impl), "+")
-	if option = "+" + strings.TrimSpace(option); hasOption && option != gateSuffix {
-		return release, Unknown("option", option, []string{gateSuffix})
-	}
-	release.Gate = hasOption
-	if release.ClientGo, err = parseImpl(strings.TrimSpace(impl), release.Locks); err != nil {
-		return release, err
+	if release.ClientGo != 0 {
+		if err := release.fitClientGo(pinned); err != nil {
+			return release, err
+		}
 	}
 	if release.Timings, err = timing.Parse(timings); err != nil {
 		return release, err
@@ -92,53 +82,11 @@ func (r *Release) CheckTimings() error {
 	return nil
 }
 
-var clientGoVersion = regexp.MustCompile(`^client-go-v0\.(\d{1,3})(\.\d+)?$`)
-
-func parseImpl(impl string, locks []Lock) (int, error) {
-	version := clientGoVersion.FindStringSubmatch(impl)
-	switch {
-	case impl == "leasehold":
-		return 0, nil
-	case impl != "client-go" && version == nil:
-		return 0, Unknown("implementation", impl, []string{"leasehold", "client-go", "client-go-v0.N"})
-	}
-	newest, kind := NewestClientGo, shorthand(locks)
-	switch kind {
-	case "leases":
-	case "configmaps":
-		newest = lastWithConfigMaps
-	case "configmapsleases":
-		newest = lastWithMultiLock
-	default:
-		return 0, fmt.Errorf("client-go has no such lock; use configmaps, leases or configmapsleases, or switch to leasehold")
-	}
-	if version == nil {
-		return newest, nil
-	}
-	minor, _ := strconv.Atoi(version[1])
-	switch {
-	case minor < OldestClientGo || minor > NewestClientGo:
-		return 0, fmt.Errorf("there is no model of client-go v0.%d; use v0.%d to v0.%d", minor, OldestClientGo, NewestClientGo)
-	case minor > newest:
-		return 0, fmt.Errorf("client-go dropped %s after v0.%d; use client-go-v0.%d or leasehold", kind, newest, newest)
-	}
-	return minor, nil
-}
-
-// Impl names the library, and says whether the work is gated.
-func (r Release) Impl() string {
-	name := "leasehold"
-	if r.ClientGo != 0 {
-		name = fmt.Sprintf("client-go-v0.%d", r.ClientGo)
-	}
-	if r.Gate {
-		name += gateSuffix
-	}
-	return name
-}
-
 // LongestLease is the most that the release ever stores as its duration.
 func (r Release) LongestLease() time.Duration { return max(r.LeaseDuration, r.MaxLeaseDuration) }
+
+// Stretches reports whether the lease can grow.
+func (r Release) Stretches() bool { return r.MaxLeaseDuration > r.LeaseDuration }
 
 func (r Release) String() string {
 	text := r.Impl() + ":" + FormatLocks(r.Locks)

@@ -52,6 +52,16 @@ func TestBadInputNamesTheLineAndTheWayOut(t *testing.T) {
 		`unknown lock "lease"; did you mean "leases"?`:                   pods("release: leasehold:lease"),
 		`client-go dropped configmaps after v0.23`:                       pods("release: client-go-v0.24:configmaps"),
 		`there is no model of client-go v0.99`:                           pods("release: client-go-v0.99:leases"),
+		`there is no model of controller-runtime v0.4; use v0.5 to`:      pods("release: controller-runtime-v0.4"),
+		`controller-runtime dropped configmaps after v0.11`:              pods("release: controller-runtime-v0.12:configmaps"),
+		`controller-runtime needs its version`:                           pods("release: controller-runtime"),
+		`controller-runtime-v0.25 has no gate`:                           pods("release: controller-runtime-v0.25+gate"),
+		`client-go-v0.37 has no gate`:                                    pods("release: client-go-v0.37+gate:leases"),
+		`client-go dropped configmaps before it had a gate`:              pods("release: client-go+gate:configmaps"),
+		`unknown option "+gated"; did you mean "+gate"?`:                 pods("release: leasehold+gated:leases"),
+		`client-go's lease can't stretch; remove the maximum (2m)`:       pods("release: client-go:leases@5s///2m"),
+		`MaxLeaseDuration (4s) must be at least LeaseDuration (5s)`:      pods("release: leasehold:leases@5s///4s"),
+		`write IMPL:LOCKS`:                                               pods("release: leasehold"),
 		`client-go has no such lock`:                                     pods("release: client-go:etcd"),
 		`lease/a is named twice`:                                         pods("release: leasehold:lease/a+lease/a"),
 		`f.yaml:3: leases could be lease/a or lease/b`:                   head + "  - {name: b, release: 'leasehold:lease/a+lease/b'}",
@@ -99,11 +109,18 @@ func TestAShorthandMeansTheLockThatAnotherReleaseNames(t *testing.T) {
 	assert.Equal(t, []spec.Lock{{Kind: spec.Lease, Namespace: "shop", Name: "billing"}}, s.Locks())
 }
 
-func TestClientGoWithoutAVersionIsTheNewestWithThatLock(t *testing.T) {
+func TestWhatAReleaseLeavesOutIsFilledIn(t *testing.T) {
 	for text, want := range map[string]string{
 		"client-go:configmaps":            "client-go-v0.23:configmaps",
 		"client-go:configmap/a+lease/a":   "client-go-v0.27:configmap/a+lease/a",
 		"client-go:leases@60s":            "client-go-v0.37:leases@1m/40s/2s",
+		"client-go+gate:leases":           "client-go-v0.38+gate:leases",
+		"Leasehold + Gate:etcd@6s///120s": "leasehold+gate:etcd@6s/4s/800ms/2m",
+		"controller-runtime-v0.6":         "controller-runtime-v0.6:configmaps",
+		"controller-runtime-v0.7":         "controller-runtime-v0.7:configmapsleases",
+		"controller-runtime-v0.11.2@60s":  "controller-runtime-v0.11:configmapsleases@1m/40s/2s",
+		"controller-runtime-v0.11:leases": "controller-runtime-v0.11:leases",
+		"controller-runtime-v0.12":        "controller-runtime-v0.12:leases",
 		"client-go-v0.26.3:leases@15s/9s": "client-go-v0.26:leases@15s/9s/1.8s",
 	} {
 		release, err := spec.ParseRelease(text)

@@ -19,8 +19,10 @@ func planCommand() *cobra.Command {
 		Long: `Judge every upgrade, skip and rollback between releases, given in the order in
 which they ship. Exit 1 if any of these moves can give two leaders.
 
-RELEASE is IMPL:LOCKS[@15s/10s/2s].
-IMPL is leasehold, client-go or client-go-v0.N.
+RELEASE is IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
+IMPL is leasehold, client-go, client-go-v0.N or controller-runtime-v0.N, which
+may leave out LOCKS. +gate means RunGated, or client-go's Recovery and WriteGate.
+MAX is the most that leasehold's lease may stretch to, as in @5s///2m.
 LOCKS is configmaps, leases, configmapsleases, etcd, or locks such as
 lease/NAMESPACE/NAME joined by +.`,
 		Example: "  leasehold sim plan client-go:configmaps leasehold:configmapsleases leasehold:leases",
