@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/doctor"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/internal/printable"
 )
@@ -26,7 +27,7 @@ func newDoctor() *cobra.Command {
 		Short: "Find out why an election doesn't work, and how to fix it",
 		Long: `Doctor says who leads, or why nobody does. It checks the connection, the credentials,
 the namespace, each permission, admission, the latency against the timings, and the
-holders: stale ones, members that disagree, and a live holder on the other Kubernetes
+holders: stale ones, locks that disagree, and a live holder on the other Kubernetes
 kind of the same name. It changes nothing. Give it the locks and timings that the
 candidates of one election run with.
 
@@ -47,12 +48,12 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	members, err := f.members()
+	locks, err := f.open()
 	if err != nil {
 		return err
 	}
-	report := doctor.Examine(cmd.Context(), members, doctor.Options{
-		Timings: timingsOf(config), Timeout: f.timeout, Observe: f.observe,
+	report := doctor.Examine(cmd.Context(), locks, doctor.Options{
+		Options: survey.Options{Timings: timingsOf(config), Timeout: f.timeout}, Observe: f.observe,
 		Observing: func() {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Watching until it is clear who leads, for %s at most.\n", f.observe)
 		},

@@ -72,12 +72,12 @@ func (f *readFlags) bind(cmd *cobra.Command, observe time.Duration) {
 	}
 }
 
-func (f *readFlags) members() ([]connect.Member, error) {
+func (f *readFlags) open() ([]connect.Lock, error) {
 	if f.output = strings.ToLower(strings.TrimSpace(f.output)); f.output != "text" && f.output != "json" {
 		return nil, fmt.Errorf("--output %q is unknown; use text or json", f.output)
 	}
 	if f.timeout == 0 {
 		return nil, errors.New("--timeout must be more than zero, or no answer could come in time")
 	}
-	return f.locks.Members()
+	return f.locks.Locks()
 }

@@ -111,16 +111,16 @@ func (f *runFlags) run(args []string, logger hclog.Logger) error {
 }
 
 func (f *runFlags) lock() (election.Lock, error) {
-	members, err := f.locks.Members()
+	given, err := f.locks.Locks()
 	if err != nil {
 		return nil, err
 	}
-	if len(members) == 1 {
-		return members[0], nil
+	if len(given) == 1 {
+		return given[0], nil
 	}
-	locks := make([]election.Lock, len(members))
-	for i, member := range members {
-		locks[i] = member
+	locks := make([]election.Lock, len(given))
+	for i, lock := range given {
+		locks[i] = lock
 	}
 	return multi.New(locks...)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/internal/printable"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 type statusFlags struct {
@@ -46,14 +47,16 @@ The exit status is 0, or 1 if a store can't be read, and 2 for bad input.`,
 }
 
 func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
-	members, err := f.members()
+	locks, err := f.open()
 	if err != nil {
 		return err
 	}
-	readers := make([]*survey.Reader, len(members))
+	readers := make([]*survey.Reader, len(locks))
 	var reaching sync.WaitGroup
-	for i, member := range members {
-		reaching.Go(func() { readers[i] = survey.Reach(ctx, member, f.timeout) })
+	for i, lock := range locks {
+		reaching.Go(func() {
+			readers[i] = survey.Reach(ctx, lock, survey.Options{Timings: timing.Default, Timeout: f.timeout})
+		})
 	}
 	reaching.Wait()
 	defer func() {
@@ -66,8 +69,8 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	if f.watch && reachable {
 		return f.follow(ctx, readers, out)
 	}
-	observed := survey.Observe(ctx, readers, f.limit(readers))
-	table := newStatusTable(survey.Sights(readers), observed)
+	observed := survey.Observe(ctx, readers, f.limit(readers), survey.Undecided)
+	table := newStatusTable(survey.Snapshots(readers), observed)
 	if f.output == "json" {
 		err = writeJSON(out, table)
 	} else if reachable {
@@ -84,13 +87,13 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	return err
 }
 
-// limit stretches the default to the least TTL of an etcd where that is longer, or no
+// limit stretches the default to the time that etcd may vouch for a dead holder, or no
 // holder there would ever be seen to renew. Another library's TTL may be of any length.
 func (f *statusFlags) limit(readers []*survey.Reader) time.Duration {
 	limit := f.observe
 	for _, reader := range readers {
-		if reader.Native && !f.observeGiven {
-			limit = max(limit, reader.AliveLag)
+		if reader.Native && reader.Alive && !f.observeGiven {
+			limit = max(limit, reader.Patience)
 		}
 	}
 	return limit
@@ -101,9 +104,9 @@ func (f *statusFlags) follow(ctx context.Context, readers []*survey.Reader, out 
 	defer stop()
 	began := time.Now()
 	var shown statusTable
-	survey.Follow(ctx, readers, func(sights []survey.Sight) bool {
-		table := newStatusTable(sights, time.Since(began))
-		if slices.EqualFunc(table.Members, shown.Members, sameNews) {
+	survey.Follow(ctx, readers, func(snapshots []survey.Snapshot) bool {
+		table := newStatusTable(snapshots, time.Since(began))
+		if slices.EqualFunc(table.Rows, shown.Rows, sameNews) {
 			return true
 		}
 		if shown = table; f.output == "json" {

@@ -27,7 +27,7 @@ func (s *shell) status(flags string) []statusRow {
 	s.t.Helper()
 	var table statusTable
 	require.NoError(s.t, json.Unmarshal([]byte(s.run(0, "status -o json"+unhurried+flags).stdout.String()), &table))
-	return table.Members
+	return table.Rows
 }
 
 func (s *shop) plantConfigMap(holder string, seconds int, renewed time.Time) {

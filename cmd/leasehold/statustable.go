@@ -19,7 +19,7 @@ import (
 type statusTable struct {
 	Time            time.Time   `json:"time"`
 	ObservedSeconds float64     `json:"observedSeconds"`
-	Members         []statusRow `json:"members"`
+	Rows            []statusRow `json:"members"`
 	Warning         string      `json:"warning,omitempty"`
 }
 
@@ -45,11 +45,11 @@ const (
 	maxAge  = 100 * 365 * 24 * time.Hour
 )
 
-func newStatusTable(sights []survey.Sight, observed time.Duration) statusTable {
+func newStatusTable(snapshots []survey.Snapshot, observed time.Duration) statusTable {
 	table := statusTable{Time: time.Now(), ObservedSeconds: observed.Round(time.Millisecond).Seconds()}
-	table.Warning = survey.Split(table.Time, sights...)
-	for _, s := range sights {
-		row := statusRow{Lock: s.Lock, State: s.State.String(), Transitions: s.Transitions, Pulse: s.Pulse(table.Time)}
+	table.Warning = survey.Split(snapshots...)
+	for _, s := range snapshots {
+		row := statusRow{Lock: s.Lock, State: s.State.String(), Transitions: s.Transitions, Pulse: s.Pulse}
 		row.Renewing = row.Pulse == survey.Renewing
 		if s.State == driver.Held {
 			row.Holder, row.Claim, row.DurationSeconds = printable.Short(s.Identity()), printable.Short(s.ClaimID()), s.Duration.Seconds()
@@ -62,7 +62,7 @@ func newStatusTable(sights []survey.Sight, observed time.Duration) statusTable {
 		if s.Err != nil {
 			row.State, row.Error = unknownState, printable.Short(s.Err.Error())
 		}
-		table.Members = append(table.Members, row)
+		table.Rows = append(table.Rows, row)
 	}
 	return table
 }
@@ -78,7 +78,7 @@ var pulseTexts = map[survey.Pulse]string{survey.Renewing: "yes", survey.ForLife:
 func (t statusTable) write(out io.Writer, footer string) error {
 	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, "LOCK\tSTATE\tHOLDER\tTOKEN\tAGE\tTRANSITIONS\tRENEWING")
-	for _, row := range t.Members {
+	for _, row := range t.Rows {
 		token, age, transitions := "-", "-", "-"
 		if row.Token != 0 {
 			token = strconv.FormatUint(row.Token, 10)
@@ -102,7 +102,7 @@ func (t statusTable) write(out io.Writer, footer string) error {
 
 func (t statusTable) errors() string {
 	var lines strings.Builder
-	for _, row := range t.Members {
+	for _, row := range t.Rows {
 		if row.Error != "" {
 			fmt.Fprintf(&lines, "Can't read %s: %s\n", row.Lock, printable.Text(row.Error))
 		}

@@ -32,8 +32,8 @@ func (f *Flags) Bind(flags *pflag.FlagSet) {
 	f.etcd.bind(flags)
 }
 
-// Member is one store of a lock.
-type Member struct {
+// Lock is what one --lock names.
+type Lock struct {
 	driver.Store
 	// Spec always has the namespace, if its kind has one.
 	Spec lockspec.Lock
@@ -42,35 +42,35 @@ type Member struct {
 	Etcd    *clientv3.Config
 }
 
-// Stores makes the member a lock.
-func (m Member) Stores() []driver.Store { return []driver.Store{m.Store} }
+// Stores makes it an election.Lock.
+func (l Lock) Stores() []driver.Store { return []driver.Store{l.Store} }
 
 // Endpoints is how many dials it takes to have tried each of the store's addresses.
-func (m Member) Endpoints() int {
-	if m.Etcd != nil {
-		return len(m.Etcd.Endpoints)
+func (l Lock) Endpoints() int {
+	if l.Etcd != nil {
+		return len(l.Etcd.Endpoints)
 	}
 	return 1
 }
 
-// At narrows an etcd member to one of its endpoints.
-func (m Member) At(endpoint string) Member {
-	config := *m.Etcd
+// At narrows an etcd lock to one of its endpoints.
+func (l Lock) At(endpoint string) Lock {
+	config := *l.Etcd
 	config.Endpoints = []string{endpoint}
-	narrowed, _ := openEtcd(config, m.Spec) // It has passed with the others.
+	narrowed, _ := openEtcd(config, l.Spec) // It has passed with the others.
 	return narrowed
 }
 
-// Members checks the flags and the files that they name, and returns the locks in order.
-func (f *Flags) Members() ([]Member, error) {
-	members, err := f.members()
+// Locks checks the flags and the files that they name, and returns the locks in order.
+func (f *Flags) Locks() ([]Lock, error) {
+	locks, err := f.openAll()
 	if err != nil {
 		return nil, errors.New(hideLogins(err.Error()))
 	}
-	return members, nil
+	return locks, nil
 }
 
-func (f *Flags) members() ([]Member, error) {
+func (f *Flags) openAll() ([]Lock, error) {
 	if len(f.locks) == 0 {
 		return nil, errors.New("no lock was given; add --lock with " + lockspec.Syntax)
 	}
@@ -84,41 +84,41 @@ func (f *Flags) members() ([]Member, error) {
 			return nil, err
 		}
 	}
-	var members []Member
+	var locks []Lock
 	for _, spec := range specs {
-		member, err := f.open(spec)
+		lock, err := f.open(spec)
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(members, func(m Member) bool { return m.Spec == member.Spec }) {
-			return nil, fmt.Errorf("--lock %s was given twice; give each lock once", member.Spec)
+		if slices.ContainsFunc(locks, func(l Lock) bool { return l.Spec == lock.Spec }) {
+			return nil, fmt.Errorf("--lock %s was given twice; give each lock once", lock.Spec)
 		}
-		members = append(members, member)
+		locks = append(locks, lock)
 	}
-	return members, nil
+	return locks, nil
 }
 
-func (f *Flags) open(spec lockspec.Lock) (Member, error) {
+func (f *Flags) open(spec lockspec.Lock) (Lock, error) {
 	if spec.Kind != lockspec.Etcd {
 		cluster, err := f.kube.cluster()
 		if err != nil {
-			return Member{}, err
+			return Lock{}, err
 		}
 		return cluster.Open(spec)
 	}
 	config, err := f.etcd.config()
 	if err != nil {
-		return Member{}, err
+		return Lock{}, err
 	}
 	return openEtcd(config, spec)
 }
 
-func openEtcd(config clientv3.Config, spec lockspec.Lock) (Member, error) {
+func openEtcd(config clientv3.Config, spec lockspec.Lock) (Lock, error) {
 	lock, err := etcd.New(config, spec.Name)
 	if err != nil {
-		return Member{}, err
+		return Lock{}, err
 	}
-	return Member{Store: lock.Stores()[0], Spec: spec, Etcd: &config}, nil
+	return Lock{Store: lock.Stores()[0], Spec: spec, Etcd: &config}, nil
 }
 
 var login = regexp.MustCompile(`(\w+://)?[^\s"]*:[^\s"]*@`)

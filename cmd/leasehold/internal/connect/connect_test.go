@@ -24,9 +24,9 @@ func dial(t *testing.T, args ...string) driver.Conn {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.Bind(set)
 	require.NoError(t, set.Parse(args))
-	members, err := flags.Members()
+	locks, err := flags.Locks()
 	require.NoError(t, err)
-	conn := members[0].Dial(false)
+	conn := locks[0].Dial(false)
 	t.Cleanup(conn.Close)
 	return conn
 }

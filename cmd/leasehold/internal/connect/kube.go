@@ -53,19 +53,19 @@ func (c *Cluster) Own() *Cluster { return cmp.Or(c.own, c) }
 func (c *Cluster) Session() *kube.Session { return kube.Open(c.transport) }
 
 // Open returns a Lease or ConfigMap lock.
-func (c *Cluster) Open(spec lockspec.Lock) (Member, error) {
+func (c *Cluster) Open(spec lockspec.Lock) (Lock, error) {
 	open := lease.New
 	if spec.Kind == lockspec.ConfigMap {
 		open = configmap.New
 	}
 	lock, err := open(c.config, cmp.Or(spec.Namespace, c.namespace), spec.Name, lease.WithTransport(c.transport))
 	if err != nil {
-		return Member{}, err
+		return Lock{}, err
 	}
 	store := lock.Stores()[0]
 	// The backend may have filled in the pod's namespace.
 	spec, err = lockspec.Parse(store.Name())
-	return Member{Store: store, Spec: spec, Cluster: c}, err
+	return Lock{Store: store, Spec: spec, Cluster: c}, err
 }
 
 func (f *kubeFlags) cluster() (*Cluster, error) {

@@ -13,7 +13,6 @@ import (
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/printable"
-	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // Level is how much a finding matters.
@@ -42,15 +41,14 @@ type Finding struct {
 
 // Options are the settings of an examination.
 type Options struct {
-	// Timings are those that the candidates run with.
-	Timings timing.Timings
-	// Timeout bounds each request, and Observe the watch for renewals.
-	Timeout, Observe time.Duration
+	survey.Options
+	// Observe bounds the watch for renewals.
+	Observe time.Duration
 	// Observing is called before that watch, if there is one.
 	Observing func()
 }
 
-// Report is the findings, member by member.
+// Report is the findings, lock by lock.
 type Report struct {
 	// Summary says who leads, or why nobody does.
 	Summary  string
@@ -70,23 +68,23 @@ func (r Report) Count(level Level) int {
 	return n
 }
 
-// exam is the examination of one member.
+// exam is the examination of one lock.
 type exam struct {
 	Options
-	connect.Member
+	connect.Lock
 	findings []Finding
 
 	reader *survey.Reader
-	// namesake reads the other Kubernetes kind of the same name, unless that is a member.
+	// namesake reads the other Kubernetes kind of the same name, unless that is examined too.
 	namesake *survey.Reader
 }
 
-// Examine checks the members of one lock.
-func Examine(ctx context.Context, members []connect.Member, options Options) Report {
-	exams := each(members, func(member connect.Member) *exam {
-		e := &exam{Options: options, Member: member}
-		if member.Cluster != nil {
-			e.examineKube(ctx, members)
+// Examine checks the locks of one election.
+func Examine(ctx context.Context, locks []connect.Lock, options Options) Report {
+	exams := each(locks, func(lock connect.Lock) *exam {
+		e := &exam{Options: options, Lock: lock}
+		if lock.Cluster != nil {
+			e.examineKube(ctx, locks)
 		} else {
 			e.examineEtcd(ctx)
 		}
@@ -103,38 +101,37 @@ func Examine(ctx context.Context, members []connect.Member, options Options) Rep
 			}
 		}
 	}
-	report := Report{Observed: options.observe(ctx, readers, members)}
-	now := time.Now()
-	var sights []survey.Sight
+	report := Report{Observed: options.observe(ctx, readers, locks)}
+	var snapshots []survey.Snapshot
 	for i, e := range exams {
-		sights = append(sights, e.reader.Sight)
+		snapshots = append(snapshots, e.reader.Snapshot)
 		if slices.Contains(readers, e.reader) {
-			e.checkHolder(now)
-			e.checkAgreement(exams[:i], now)
+			e.checkHolder()
+			e.checkAgreement(exams[:i])
 		}
-		e.checkNamesake(now)
+		e.checkNamesake()
 		report.Findings = append(report.Findings, e.findings...)
 	}
 	for _, reader := range readers {
 		reader.Close()
 	}
-	report.Summary = summarize(sights, now)
+	report.Summary = summarize(snapshots)
 	return report
 }
 
-// observe gives a released member the time of a handover to find a successor, and
+// observe gives a released lock the time of a handover to find a successor, and
 // then each holder the time to renew.
-func (o Options) observe(ctx context.Context, readers []*survey.Reader, members []connect.Member) time.Duration {
-	released := func(sights []survey.Sight) bool {
-		return slices.ContainsFunc(sights, func(s survey.Sight) bool {
-			return s.State == driver.Released && slices.ContainsFunc(members, func(m connect.Member) bool { return m.Name() == s.Lock })
+func (o Options) observe(ctx context.Context, readers []*survey.Reader, locks []connect.Lock) time.Duration {
+	released := func(snapshots []survey.Snapshot) bool {
+		return slices.ContainsFunc(snapshots, func(s survey.Snapshot) bool {
+			return s.State == driver.Released && slices.ContainsFunc(locks, func(m connect.Lock) bool { return m.Name() == s.Lock })
 		})
 	}
-	if sights := survey.Sights(readers); o.Observe > 0 && (released(sights) || survey.Undecided(sights)) {
+	if snapshots := survey.Snapshots(readers); o.Observe > 0 && (released(snapshots) || survey.Undecided(snapshots)) {
 		o.Observing()
 	}
-	took := survey.ObserveWhile(ctx, readers, min(o.slowestHandover(), o.Observe), released)
-	return took + survey.Observe(ctx, readers, max(o.Observe-took, 0))
+	took := survey.Observe(ctx, readers, min(o.slowestHandover(), o.Observe), released)
+	return took + survey.Observe(ctx, readers, max(o.Observe-took, 0), survey.Undecided)
 }
 
 // slowestHandover is that to a standby which polls.

@@ -13,13 +13,13 @@ import (
 func holderOf(r *survey.Reader) string { return printable.Text(r.Identity()) }
 
 func observeLonger(r *survey.Reader) string {
-	return fmt.Sprintf("run again with --observe %s to be sure", max(r.Duration, r.AliveLag, time.Second).Round(time.Second))
+	return fmt.Sprintf("run again with --observe %s to be sure", max(r.Patience, time.Second).Round(time.Second))
 }
 
-func (e *exam) checkHolder(now time.Time) {
+func (e *exam) checkHolder() {
 	const check = "holder"
 	r := e.reader
-	switch pulse := r.Pulse(now); {
+	switch pulse := r.Pulse; {
 	case r.Err != nil:
 		e.find(Fault, check, "the store stopped answering: "+errorText(r.Err), "check the store's health and the network to it")
 	case r.Token == math.MaxUint64:
@@ -30,7 +30,7 @@ func (e *exam) checkHolder(now time.Time) {
 		e.find(Advice, check, fmt.Sprintf("%s holds it for life: it owns the object and renews nothing, so candidates stand by while the object exists", holderOf(r)),
 			"to hand over, delete that Pod, whose lock goes with it; if it is another application's, choose another name")
 	case pulse == survey.Stale:
-		e.find(Advice, check, fmt.Sprintf("%s is a stale holder: it did not renew for its whole duration, and nobody took over", holderOf(r)),
+		e.find(Advice, check, fmt.Sprintf("%s is a stale holder: it did not renew for a whole lease duration, and nobody took over", holderOf(r)),
 			"start a candidate, which takes over after one lease duration; if one is running, its log says what it waits for")
 	case pulse == survey.Unseen:
 		e.find(Advice, check, fmt.Sprintf("%s holds it, and was not seen to renew", holderOf(r)), observeLonger(r))
@@ -45,22 +45,22 @@ func (e *exam) checkHolder(now time.Time) {
 	}
 }
 
-// checkAgreement compares this member with those before it.
-func (e *exam) checkAgreement(earlier []*exam, now time.Time) {
+// checkAgreement compares this lock with those before it.
+func (e *exam) checkAgreement(earlier []*exam) {
 	const check = "agreement"
 	for _, other := range earlier {
 		a, b := other.reader, e.reader
 		if a.Err != nil || b.Err != nil {
 			continue
 		}
-		if b.Pulse(now).Live() {
+		if b.Pulse.Live() {
 			a, b = b, a
 		}
-		switch live := a.Pulse(now).Live(); {
-		case live && b.Pulse(now).Live() && a.Holder != b.Holder:
-			e.find(Fault, check, survey.Split(now, other.reader.Sight, e.reader.Sight),
+		switch live := a.Pulse.Live(); {
+		case live && b.Pulse.Live() && a.Holder != b.Holder:
+			e.find(Fault, check, survey.Split(other.reader.Snapshot, e.reader.Snapshot),
 				"stop one of them, and run it with both locks, the old one first; if they are unrelated, give doctor one at a time")
-		case live && !heldTogether(a, b, now):
+		case live && !heldTogether(a, b):
 			e.find(Advice, check, fmt.Sprintf("%s but not %s", a.Holding(), b.Lock),
 				fmt.Sprintf("if these locks are one election, run nothing that holds only %s until it has stopped; candidates with both locks are safe", b.Lock))
 		case a.Holder != b.Holder:
@@ -74,19 +74,19 @@ func (e *exam) checkAgreement(earlier []*exam, now time.Time) {
 
 // heldTogether reports whether the holder of live may be renewing other too. A name
 // isn't enough, as client-go's stays the same when a pod restarts with another lock.
-func heldTogether(live, other *survey.Reader, now time.Time) bool {
-	return live.Holder == other.Holder && other.Pulse(now) != survey.Stale
+func heldTogether(live, other *survey.Reader) bool {
+	return live.Holder == other.Holder && other.Pulse != survey.Stale
 }
 
 // checkNamesake looks for a release that was upgraded past the one with both locks.
-func (e *exam) checkNamesake(now time.Time) {
+func (e *exam) checkNamesake() {
 	const check, orRename = "other kind", ", or choose another name if that is another application"
 	own, other := e.reader, e.namesake
 	if other == nil {
 		return
 	}
 	both := fmt.Sprintf("--lock %s --lock %s", min(own.Lock, other.Lock), max(own.Lock, other.Lock)) // The ConfigMap goes first.
-	switch pulse := other.Pulse(now); {
+	switch pulse := other.Pulse; {
 	case other.Err != nil:
 		e.find(Advice, check, fmt.Sprintf("could not look for a holder of %s: %s", other.Lock, errorText(other.Err)),
 			"run doctor as a user who may get it, with --as for the candidate's account")
@@ -94,12 +94,12 @@ func (e *exam) checkNamesake(now time.Time) {
 		e.pass(check, "nobody holds %s", other.Lock)
 	case pulse == survey.Stale:
 		e.pass(check, "%s only has an old record, of %s", other.Lock, holderOf(other))
-	case heldTogether(other, own, now):
+	case heldTogether(other, own):
 		e.pass(check, "%s has the same holder, which holds both", other.Lock)
 	case pulse == survey.Unseen:
 		e.find(Advice, check, fmt.Sprintf("%s is held by %s, which was not seen to renew", other.Lock, holderOf(other)), observeLonger(other))
-	case own.Pulse(now).Live():
-		e.find(Fault, check, survey.Split(now, own.Sight, other.Sight), "stop one of them, and run it with "+both+orRename)
+	case own.Pulse.Live():
+		e.find(Fault, check, survey.Split(own.Snapshot, other.Snapshot), "stop one of them, and run it with "+both+orRename)
 	default:
 		e.find(Fault, check, fmt.Sprintf("%s; if that is the same election, a candidate on %s alone would be a second leader", other.Holding(), own.Lock),
 			"run with "+both+orRename)

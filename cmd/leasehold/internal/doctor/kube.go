@@ -26,8 +26,8 @@ func (e *exam) kind() kuberecord.Kind {
 	return kuberecord.Lease
 }
 
-func (e *exam) examineKube(ctx context.Context, members []connect.Member) {
-	e.reader = survey.Dial(ctx, e.Member, e.Timeout)
+func (e *exam) examineKube(ctx context.Context, locks []connect.Lock) {
+	e.reader = survey.Dial(ctx, e.Lock, e.Options.Options)
 	if !e.checkConnection() {
 		return
 	}
@@ -43,7 +43,7 @@ func (e *exam) examineKube(ctx context.Context, members []connect.Member) {
 		namespace = e.findNamespace(ctx, write)
 	})
 	checks.Go(func() { latency = e.measure(ctx) })
-	checks.Go(func() { e.namesake = e.dialNamesake(ctx, members) })
+	checks.Go(func() { e.namesake = e.dialNamesake(ctx, locks) })
 	denied, err := e.deniedVerbs(ctx)
 	checks.Wait()
 
@@ -140,14 +140,14 @@ func (e *exam) findNamespace(ctx context.Context, write trial) Finding {
 }
 
 // dialNamesake reads with the caller's own permissions, as a candidate has no need to.
-func (e *exam) dialNamesake(ctx context.Context, members []connect.Member) *survey.Reader {
+func (e *exam) dialNamesake(ctx context.Context, locks []connect.Lock) *survey.Reader {
 	spec := e.Spec
 	if spec.Kind = lockspec.Lease; e.Spec.Kind == lockspec.Lease {
 		spec.Kind = lockspec.ConfigMap
 	}
 	namesake, err := e.Cluster.Own().Open(spec)
-	if err != nil || slices.ContainsFunc(members, func(m connect.Member) bool { return m.Spec == spec }) {
+	if err != nil || slices.ContainsFunc(locks, func(m connect.Lock) bool { return m.Spec == spec }) {
 		return nil
 	}
-	return survey.Dial(ctx, namesake, e.Timeout)
+	return survey.Dial(ctx, namesake, e.Options.Options)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
@@ -12,35 +11,35 @@ import (
 )
 
 // summarize says who leads, or why nobody does.
-func summarize(members []survey.Sight, now time.Time) string {
+func summarize(snapshots []survey.Snapshot) string {
 	var leader string
 	var reasons []string
-	for _, s := range members {
-		if s.Pulse(now).Live() {
+	for _, s := range snapshots {
+		if s.Pulse.Live() {
 			leader = printable.Text(s.Identity())
 		} else {
-			reasons = append(reasons, printable.Text(s.Lock)+" "+whyLeaderless(&s, now))
+			reasons = append(reasons, printable.Text(s.Lock)+" "+whyLeaderless(&s))
 		}
 	}
 	why := strings.Join(reasons, "; ")
-	switch split := survey.Split(now, members...); {
+	switch split := survey.Split(snapshots...); {
 	case split != "":
 		return split + "."
 	case why == "":
 		return leader + " leads."
-	case slices.ContainsFunc(members, func(s survey.Sight) bool { return s.Err != nil }):
+	case slices.ContainsFunc(snapshots, func(s survey.Snapshot) bool { return s.Err != nil }):
 		return "It can't be told who leads: " + why + "."
 	case leader != "":
 		return leader + " holds only a part: " + why + "."
-	case survey.Undecided(members):
+	case survey.Undecided(snapshots):
 		return "Nobody was seen to lead: " + why + "."
 	default:
 		return "Nobody leads: " + why + "."
 	}
 }
 
-func whyLeaderless(s *survey.Sight, now time.Time) string {
-	switch pulse, holder := s.Pulse(now), printable.Text(s.Identity()); {
+func whyLeaderless(s *survey.Snapshot) string {
+	switch pulse, holder := s.Pulse, printable.Text(s.Identity()); {
 	case s.Err != nil:
 		return "can't be read"
 	case pulse == survey.Stale:

@@ -7,79 +7,49 @@ import (
 	"time"
 )
 
-// Sights returns what each reader last saw.
-func Sights(readers []*Reader) []Sight {
-	sights := make([]Sight, len(readers))
+// Snapshots returns what each reader last saw.
+func Snapshots(readers []*Reader) []Snapshot {
+	snapshots := make([]Snapshot, len(readers))
 	for i, reader := range readers {
-		sights[i] = reader.Sight
+		snapshots[i] = reader.Snapshot
 	}
-	return sights
+	return snapshots
 }
 
 // Follow calls visit now, and whenever a record or a holder's pulse may have
 // changed, until it returns false or ctx ends. The readers are its own until then.
-func Follow(ctx context.Context, readers []*Reader, visit func([]Sight) bool) {
-	sights := Sights(readers)
-	if !visit(sights) {
+func Follow(ctx context.Context, readers []*Reader, visit func([]Snapshot) bool) {
+	snapshots := Snapshots(readers)
+	if !visit(snapshots) {
 		return
 	}
-	var running sync.WaitGroup
-	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	type news struct {
-		member int
-		sight  Sight
-	}
-	updates := make(chan news)
+	var running sync.WaitGroup
+	var visiting sync.Mutex
 	for i, reader := range readers {
 		running.Go(func() {
 			reader.follow(ctx, func() {
-				select {
-				case updates <- news{i, reader.Sight}:
-				case <-ctx.Done():
+				visiting.Lock()
+				defer visiting.Unlock()
+				if snapshots[i] = reader.Snapshot; ctx.Err() == nil && !visit(snapshots) {
+					cancel()
 				}
 			})
 		})
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case update := <-updates:
-			sights[update.member] = update.sight
-		case <-time.After(untilStale(sights)):
-		}
-		if ctx.Err() != nil || !visit(sights) {
-			return
-		}
-	}
-}
-
-func untilStale(sights []Sight) time.Duration {
-	soonest := time.Hour
-	for _, sight := range sights {
-		if left := time.Until(sight.StaleAt()); left > 0 {
-			soonest = min(soonest, left)
-		}
-	}
-	return soonest
+	running.Wait()
 }
 
 // Undecided reports whether any holder has yet to show whether it renews.
-func Undecided(sights []Sight) bool {
-	return slices.ContainsFunc(sights, func(s Sight) bool { return s.Pulse(time.Now()) == Unseen })
+func Undecided(snapshots []Snapshot) bool {
+	return slices.ContainsFunc(snapshots, func(s Snapshot) bool { return s.Pulse == Unseen })
 }
 
-// Observe follows the readers until each holder is seen to renew or to be stale, or
-// limit has passed, and returns how long that took.
-func Observe(ctx context.Context, readers []*Reader, limit time.Duration) time.Duration {
-	return ObserveWhile(ctx, readers, limit, Undecided)
-}
-
-// ObserveWhile is like [Observe], for as long as pending holds.
-func ObserveWhile(ctx context.Context, readers []*Reader, limit time.Duration, pending func([]Sight) bool) time.Duration {
-	if limit == 0 || !pending(Sights(readers)) {
+// Observe follows the readers for as long as pending holds, or until limit has passed,
+// and returns how long that took.
+func Observe(ctx context.Context, readers []*Reader, limit time.Duration, pending func([]Snapshot) bool) time.Duration {
+	if limit == 0 || !pending(Snapshots(readers)) {
 		return 0
 	}
 	began := time.Now()
@@ -94,7 +64,7 @@ func ObserveWhile(ctx context.Context, readers []*Reader, limit time.Duration, p
 	// A watch may lag or be cut off, so only a read shows that nothing has changed.
 	var reads sync.WaitGroup
 	for _, reader := range readers {
-		if reader.Err == nil && !reader.Pulse(time.Now()).Live() {
+		if reader.Err == nil && !reader.Pulse.Live() {
 			reads.Go(func() { reader.read(ctx) })
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // store answers each read with what get says.
@@ -27,9 +28,9 @@ func (s store) Get(ctx context.Context) (driver.Observation, error) { return s.g
 
 var held = driver.Observation{Record: driver.Record{State: driver.Held, Holder: "a", Duration: 15 * time.Second}}
 
-func observe(t *testing.T, s store, limit time.Duration) *survey.Reader {
-	reader := survey.Dial(t.Context(), s, 5*time.Second)
-	survey.Observe(t.Context(), []*survey.Reader{reader}, limit)
+func observe(t *testing.T, s survey.Store, limit time.Duration) *survey.Reader {
+	reader := survey.Dial(t.Context(), s, survey.Options{Timings: timing.Default, Timeout: 5 * time.Second})
+	survey.Observe(t.Context(), []*survey.Reader{reader}, limit, survey.Undecided)
 	require.NoError(t, reader.Err)
 	return reader
 }
@@ -43,7 +44,7 @@ func TestEndOfTheObservationIsNoFaultOfTheStore(t *testing.T) {
 			}
 			return held, nil
 		}}
-		assert.Equal(t, survey.Unseen, observe(t, hasty, 3*time.Second).Pulse(time.Now()))
+		assert.Equal(t, survey.Unseen, observe(t, hasty, 3*time.Second).Pulse)
 	})
 }
 
@@ -68,8 +69,45 @@ func TestStoreMustVouchForLongerThanItWouldForTheDead(t *testing.T) {
 					}
 					return seen, nil
 				}}
-				assert.Equal(t, c.want, observe(t, vouching, c.limit).Pulse(time.Now()))
+				assert.Equal(t, c.want, observe(t, vouching, c.limit).Pulse)
 			})
+		})
+	}
+}
+
+func TestHolderIsStaleOnceACandidateWouldTakeOver(t *testing.T) {
+	for stored, wait := range map[time.Duration]time.Duration{time.Second: timing.Default.LeaseDuration, time.Minute: time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			quiet := held
+			quiet.Duration = stored
+			s := store{get: func(context.Context) (driver.Observation, error) { return quiet, nil }}
+			assert.Equal(t, survey.Unseen, observe(t, s, wait-time.Millisecond).Pulse)
+			assert.Equal(t, survey.Stale, observe(t, s, wait).Pulse)
+		})
+	}
+}
+
+// lagging has a watch that delivers one state.
+type lagging struct {
+	store
+	event driver.Observation
+}
+
+func (l lagging) Dial(bool) driver.Conn { return l }
+
+func (l lagging) Watch(ctx context.Context, deliver func(driver.Observation)) error {
+	deliver(l.event)
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestEarlierRenewalFromAWatchIsNoSignOfLife(t *testing.T) {
+	for revision, want := range map[uint64]survey.Pulse{1: survey.Unseen, 3: survey.Renewing} {
+		synctest.Test(t, func(t *testing.T) {
+			read, event := held, held
+			read.Revision, event.Revision, event.Renewed = 2, revision, time.Now()
+			s := store{get: func(context.Context) (driver.Observation, error) { return read, nil }}
+			assert.Equal(t, want, observe(t, lagging{s, event}, time.Second).Pulse)
 		})
 	}
 }

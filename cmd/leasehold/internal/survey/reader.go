@@ -8,6 +8,10 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine/follow"
+	"github.com/leasehold/leasehold/internal/machine/safety"
+	"github.com/leasehold/leasehold/internal/machine/tick"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // How often a store is read while its watch is down, and while that is merely silent.
@@ -25,9 +29,24 @@ type Store interface {
 // Reader is a connection to one store, with what was last read from it.
 type Reader struct {
 	driver.Conn
-	Sight
+	Snapshot
 	store   Store
-	timeout time.Duration
+	options Options
+
+	// Times count from epoch. The tick's is up to when the view is known to be current.
+	epoch    time.Time
+	tick     *tick.Tick
+	view     *safety.View
+	follower follow.Follower
+	renewed  bool
+	// decidedAt is when a record that is still the same settles its holder's pulse.
+	decidedAt time.Duration
+}
+
+// Options are the timings of the election's candidates, and the bound on each request.
+type Options struct {
+	Timings timing.Timings
+	Timeout time.Duration
 }
 
 // Within calls request with a timeout, and says so plainly if that runs out.
@@ -45,19 +64,21 @@ func Within[T any](ctx context.Context, timeout time.Duration, request func(cont
 
 // Dial reads from the store's next address. The caller must Close the result, whose
 // Err tells whether that worked.
-func Dial(ctx context.Context, store Store, timeout time.Duration) *Reader {
-	r := &Reader{Conn: store.Dial(false), Sight: Sight{Lock: store.Name()}, store: store, timeout: timeout}
+func Dial(ctx context.Context, store Store, options Options) *Reader {
+	r := &Reader{Conn: store.Dial(false), Snapshot: Snapshot{Lock: store.Name()}, store: store, options: options, epoch: time.Now()}
+	r.tick, r.view = &tick.Tick{Timings: options.Timings}, safety.New("", 0, options.Timings, 1, nil).View(0)
+	r.follower = follow.New(r.tick, r.view)
 	r.read(ctx)
 	return r
 }
 
 // Reach is like [Dial], on whichever address is the first to answer.
-func Reach(ctx context.Context, store Store, timeout time.Duration) *Reader {
+func Reach(ctx context.Context, store Store, options Options) *Reader {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	tried := make(chan *Reader)
 	for range store.Endpoints() {
-		go func() { tried <- Dial(ctx, store, timeout) }()
+		go func() { tried <- Dial(ctx, store, options) }()
 	}
 	var best *Reader
 	for range store.Endpoints() {
@@ -82,31 +103,33 @@ func IsDenied(err error) bool {
 	return denied
 }
 
+func (r *Reader) now() time.Duration { return time.Since(r.epoch) }
+
 func (r *Reader) read(ctx context.Context) {
-	began := time.Now()
-	seen, err := Within(ctx, r.timeout, r.Get)
-	// A read that was called off says nothing about the store.
-	if ctx.Err() == nil || r.changed.IsZero() {
-		r.update(seen, err, time.Now())
-		// Only a read can end the trial, as a watch may lag.
-		r.renewed = r.renewed || r.onTrial() && !began.Before(r.trialEnd())
+	asked, prev := r.now(), r.view.Seen()
+	query := r.view.Ask(asked)
+	seen, err := Within(ctx, r.options.Timeout, r.Get)
+	if err == nil {
+		r.believe(prev, r.view.Answered(r.now(), query, &seen), asked)
+	} else if ctx.Err() == nil || prev == nil { // A read that was called off says nothing about the store.
+		r.Snapshot = Snapshot{Lock: r.Lock, Err: err}
 	}
 }
 
-func (r *Reader) untilRead() time.Duration {
-	if r.onTrial() {
-		return min(heartbeatPeriod, time.Until(r.trialEnd()))
+func (r *Reader) untilRead(period time.Duration) time.Duration {
+	if r.tick.Now < r.decidedAt {
+		return min(period, r.decidedAt-r.now())
 	}
-	return heartbeatPeriod
+	return period
 }
 
-// follow keeps the sight current, and calls changed after each update, until ctx ends.
+// follow keeps the snapshot current, and calls changed after each update, until ctx ends.
 func (r *Reader) follow(ctx context.Context, changed func()) {
 	for mayWatch := true; ctx.Err() == nil; {
 		if watcher, ok := r.Conn.(driver.Watcher); ok && mayWatch && r.Err == nil {
 			mayWatch = !IsDenied(r.watch(ctx, watcher, changed))
 		}
-		pause := pollPeriod
+		pause := r.untilRead(pollPeriod)
 		if r.Err != nil {
 			pause = time.Second
 		}
@@ -125,7 +148,7 @@ func (r *Reader) follow(ctx context.Context, changed func()) {
 }
 
 func (r *Reader) redial(ctx context.Context) {
-	next := Reach(ctx, r.store, r.timeout)
+	next := Reach(ctx, r.store, r.options)
 	if ctx.Err() == nil {
 		*r, *next = *next, *r
 	}
@@ -151,11 +174,13 @@ func (r *Reader) watch(ctx context.Context, watcher driver.Watcher, changed func
 		case err := <-ended:
 			return err
 		case seen := <-events:
-			if seen.Revision == 0 || seen.Revision >= r.Revision {
-				r.update(seen, nil, time.Now())
+			prev := r.view.Seen()
+			r.believe(prev, r.view.Watched(r.now(), safety.Query{}, false, &seen), 0)
+			if r.view.Seen() == prev { // Only a read tells late news from a restored store.
+				r.read(ctx)
 			}
 		// A store that has gone silent must not pass for a holder that has.
-		case <-time.After(r.untilRead()):
+		case <-time.After(r.untilRead(heartbeatPeriod)):
 			r.read(ctx)
 		}
 		changed()

@@ -2,7 +2,6 @@ package survey
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/leasehold/leasehold/internal/printable"
 )
@@ -10,10 +9,10 @@ import (
 // Split describes two of the locks that have different holders, neither of them
 // stale, and is empty if there are none. Only the user knows whether the locks
 // belong together, so the text says that it assumes so.
-func Split(now time.Time, sights ...Sight) (text string) {
-	for i, a := range sights {
-		for _, b := range sights[i+1:] {
-			first, second := a.Pulse(now), b.Pulse(now)
+func Split(snapshots ...Snapshot) (text string) {
+	for i, a := range snapshots {
+		for _, b := range snapshots[i+1:] {
+			first, second := a.Pulse, b.Pulse
 			if a.Holder == b.Holder || first == NoHolder || first == Stale || second == NoHolder || second == Stale {
 				continue
 			}
@@ -28,6 +27,6 @@ func Split(now time.Time, sights ...Sight) (text string) {
 }
 
 // Holding says who holds the lock, fit for a terminal.
-func (s *Sight) Holding() string {
+func (s *Snapshot) Holding() string {
 	return printable.Text(s.Identity()) + " holds " + printable.Text(s.Lock)
 }
