@@ -12,20 +12,15 @@ CODE := $(call modules,*.go)
 UNRACED := ./bench ./sim/conformance
 RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 # These packages' tests never sleep, and would starve the servers of the others.
-BUSY := /(sim|simcmd)(/|$$)
+BUSY := /(sim|simcmd|safety)(/|$$)
 # This one holds dozens of terms on one API server, and needs both cores for it.
 ALONE := test/kube
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
 .PHONY: test compile busy alone race unraced lint cross demo bench chaos
 
-# With empty caches, these spend much of their time collecting garbage.
-compile lint: export GOGC := 600
-compile lint: export GOMEMLIMIT := 3GiB
-
-# The tests mostly sleep, so the linter runs beside them, in the time they leave.
-test: compile $(LINTER)
-	@nice -n 19 $(MAKE) -s lint & linting=$$!; $(MAKE) -sk busy alone race unraced; status=$$?; wait $$linting && exit $$status
+test: compile
+	@$(MAKE) -sk busy alone race unraced lint
 
 # Compiling beside running elections would starve them, so it is done first.
 compile:

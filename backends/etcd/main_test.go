@@ -28,6 +28,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if testenv.Short() {
+		os.Exit(m.Run())
+	}
 	var err error
 	if shared, err = testenv.StartEtcd(testenv.EtcdOptions{}); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -58,6 +61,7 @@ func newSite(t *testing.T) *site {
 
 // ownSite has a cluster to itself.
 func ownSite(t *testing.T, options testenv.EtcdOptions) *site {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	cluster, err := testenv.StartEtcd(options)
 	require.NoError(t, err)
@@ -66,6 +70,7 @@ func ownSite(t *testing.T, options testenv.EtcdOptions) *site {
 }
 
 func siteOn(t *testing.T, cluster *testenv.Etcd) *site {
+	testenv.NeedsServers(t)
 	admin, err := clientv3.New(cluster.Config())
 	require.NoError(t, err)
 	t.Cleanup(func() { admin.Close() })

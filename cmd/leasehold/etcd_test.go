@@ -41,6 +41,7 @@ func securedEtcd(t *testing.T) (*testenv.Etcd, *clientv3.Client) {
 }
 
 func TestEtcdWithTLSAndAuth(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	s := newShell(t)
 	etcd, root := securedEtcd(t)
@@ -88,6 +89,7 @@ func TestEtcdWithTLSAndAuth(t *testing.T) {
 }
 
 func TestEtcdEndpoints(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	s := newShell(t)
 	var addresses []string
@@ -110,6 +112,7 @@ func TestEtcdEndpoints(t *testing.T) {
 }
 
 func TestStatusSeesThroughALongLeastTTL(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	s := newShell(t)
 	etcd, err := testenv.StartEtcd(testenv.EtcdOptions{Flags: []string{"--election-timeout=3000"}})

@@ -50,14 +50,15 @@ func TestMain(m *testing.M) {
 		}
 	}
 	var err error
-	if binary, err = testenv.Build("cmd/leasehold"); err == nil {
-		server, err = testenv.StartKube(testenv.KubeOptions{})
+	if binary, err = testenv.Build("cmd/leasehold"); err == nil && !testenv.Short() {
+		if server, err = testenv.StartKube(testenv.KubeOptions{}); err == nil {
+			defer server.Close()
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	defer server.Close()
 	m.Run()
 }
 

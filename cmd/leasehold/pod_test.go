@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // pod runs args as a container would: as PID 1, with the service account's files and
@@ -27,7 +30,7 @@ account=/var/run/secrets/kubernetes.io/serviceaccount
 mount -n -t tmpfs tmpfs /var/run && mkdir -p $account && cp token namespace ca.crt $account && exec "$@"`
 	isolated := []string{"--map-root-user", "--pid", "--mount-proc", "--kill-child"}
 	if said, err := s.program("unshare", append(isolated, "true")...).CombinedOutput(); err != nil {
-		s.t.Skipf("this system allows no PID namespace with its own /proc: %v %s", err, said)
+		testenv.Lacks(s.t, fmt.Sprintf("a PID namespace with its own /proc (%v: %s)", err, said))
 	}
 
 	authority, err := os.ReadFile(server.CA.File)

@@ -28,6 +28,7 @@ type shop struct {
 }
 
 func newShop(t testing.TB) *shop {
+	testenv.NeedsServers(t)
 	namespace, err := server.Namespace()
 	require.NoError(t, err)
 	s := &shop{shell: newShell(t), namespace: namespace, account: "system:serviceaccount:" + namespace + ":billing"}

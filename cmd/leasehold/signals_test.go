@@ -15,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 func TestAnyStopSignalReachesTheCommand(t *testing.T) {
@@ -67,7 +69,7 @@ func (s *shell) confined(lacks, words string, more ...string) *process {
 // switchUser returns a command that runs its arguments as nobody, as sudo would.
 func (s *shell) switchUser() string {
 	if os.Geteuid() != 0 {
-		s.t.Skip("only root can give a program to another user")
+		testenv.Lacks(s.t, "root, to give a program to another user")
 	}
 	setpriv, err := exec.LookPath("setpriv")
 	require.NoError(s.t, err)
@@ -75,7 +77,7 @@ func (s *shell) switchUser() string {
 	require.NoError(s.t, s.program("install", "-o", "65534", "-m", "4500", setpriv, program).Run())
 	command := program + " --reuid 65534 "
 	if s.program("setpriv", strings.Fields("--bounding-set -setuid "+command+"true")...).Run() != nil {
-		s.t.Skip("set-user-ID programs don't work here")
+		testenv.Lacks(s.t, "a temporary directory in which set-user-ID programs work")
 	}
 	return command
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 func newID(tb testing.TB) string {
@@ -108,20 +109,22 @@ func TestOnlyOurOwnRegularFileIsProof(t *testing.T) {
 		"symlink":   func(path string) error { return os.Symlink(dead, path) },
 		"directory": func(path string) error { return os.Mkdir(path, 0o700) },
 		"fifo":      func(path string) error { return syscall.Mkfifo(path, 0o600) },
-	}
-	// Only root can make a file that belongs to somebody else.
-	if os.Geteuid() == 0 {
-		impostors["another user's"] = func(path string) error {
+		"another user's": func(path string) error {
 			require.NoError(t, os.WriteFile(path, nil, 0o600))
 			return os.Chown(path, 65534, 65534)
-		}
+		},
 	}
 	for name, create := range impostors {
-		id := newID(t)
-		require.NoError(t, create(prefix+id))
-		require.Equal(t, machine.NoProof, Probe(id), name)
-		require.NoError(t, create(pending(id)))
-		require.Nil(t, Hold(id), name)
+		t.Run(name, func(t *testing.T) {
+			if name == "another user's" && os.Geteuid() != 0 {
+				testenv.Lacks(t, "root, to give a file to another user")
+			}
+			id := newID(t)
+			require.NoError(t, create(prefix+id))
+			require.Equal(t, machine.NoProof, Probe(id))
+			require.NoError(t, create(pending(id)))
+			require.Nil(t, Hold(id))
+		})
 	}
 }
 

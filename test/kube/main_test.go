@@ -33,6 +33,10 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if testenv.Short() {
+		fmt.Println("skipped: every test needs real servers")
+		return
+	}
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -16,6 +16,7 @@ const (
 	// patience is generous because it only delays the report of a failure.
 	patience   = 2 * time.Minute
 	tryTimeout = 5 * time.Second
+	retryPause = 25 * time.Millisecond
 	stopGrace  = 5 * time.Second
 	logTail    = 4000
 )
@@ -125,7 +126,7 @@ func retry(abort <-chan struct{}, try func(context.Context) error) error {
 			return err
 		case <-deadline:
 			return err
-		case <-time.After(25 * time.Millisecond):
+		case <-time.After(retryPause):
 		}
 	}
 }

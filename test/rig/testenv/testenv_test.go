@@ -25,6 +25,7 @@ func startEtcd(t *testing.T, options testenv.EtcdOptions) (*testenv.Etcd, *clien
 }
 
 func TestEtcdLeaderMovesAndIsReplaced(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	etcd, _ := startEtcd(t, testenv.EtcdOptions{Members: 3})
 	leader := func() *testenv.EtcdMember {
@@ -43,6 +44,7 @@ func TestEtcdLeaderMovesAndIsReplaced(t *testing.T) {
 }
 
 func TestEtcdRestoreRewindsOverTLS(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	etcd, client := startEtcd(t, testenv.EtcdOptions{TLS: true})
 	member := etcd.Members[0]
@@ -65,12 +67,14 @@ func TestEtcdRestoreRewindsOverTLS(t *testing.T) {
 }
 
 func TestServerThatCannotStartShowsItsLog(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	_, err := testenv.StartEtcd(testenv.EtcdOptions{Flags: []string{"--no-such-flag"}})
 	require.ErrorContains(t, err, "no-such-flag")
 }
 
 func TestKubeEnforcesRulesAcrossARestart(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	kube, err := testenv.StartKube(testenv.KubeOptions{})
 	require.NoError(t, err)

@@ -32,6 +32,7 @@ func dial(t *testing.T, args ...string) driver.Conn {
 }
 
 func TestOIDCAuthProviderRefreshesAndSavesItsToken(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	server, err := testenv.StartKube(testenv.KubeOptions{})
 	require.NoError(t, err)
@@ -66,6 +67,7 @@ users: [{name: test, user: {auth-provider: {name: oidc, config: {idp-issuer-url:
 }
 
 func TestEtcdFilesMayAllBeReplaced(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	etcd, err := testenv.StartEtcd(testenv.EtcdOptions{TLS: true})
 	require.NoError(t, err)
@@ -96,6 +98,7 @@ func TestEtcdFilesMayAllBeReplaced(t *testing.T) {
 }
 
 func TestPlainEtcdEndpointIgnoresTheFiles(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	etcd, err := testenv.StartEtcd(testenv.EtcdOptions{})
 	require.NoError(t, err)

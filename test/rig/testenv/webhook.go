@@ -1,0 +1,56 @@
+package testenv
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Webhook has review judge each write of a lock in namespace, and returns once the server
+// consults it. Review returns zero to admit the write, or a status code and a message.
+func (k *Kube) Webhook(t testing.TB, namespace string, review func(context.Context) (int, string)) {
+	var consulted atomic.Bool
+	hook := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var asked struct{ Request struct{ UID string } }
+		_ = json.NewDecoder(r.Body).Decode(&asked)
+		code, message := review(r.Context())
+		consulted.Store(true)
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(object{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+			"response": object{"uid": asked.Request.UID, "allowed": code == 0, "status": object{"code": code, "message": message}}})
+	}))
+	pair, issueErr := k.CA.Issue("webhook")
+	certificate, loadErr := tls.LoadX509KeyPair(pair.CertFile, pair.KeyFile)
+	authority, readErr := os.ReadFile(k.CA.File)
+	require.NoError(t, errors.Join(issueErr, loadErr, readErr))
+	hook.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	hook.StartTLS()
+	t.Cleanup(hook.Close)
+
+	require.NoError(t, k.Do(http.MethodPost, "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", object{
+		"metadata": object{"name": namespace},
+		"webhooks": []object{{
+			"name": "policy.example.com", "failurePolicy": "Fail", "sideEffects": "None", "admissionReviewVersions": []string{"v1"}, "timeoutSeconds": 30,
+			"clientConfig":      object{"url": hook.URL, "caBundle": authority},
+			"namespaceSelector": object{"matchLabels": object{"kubernetes.io/metadata.name": namespace}},
+			"rules": []object{{
+				"apiGroups": []string{"*"}, "apiVersions": []string{"*"},
+				"operations": []string{"CREATE", "UPDATE"}, "resources": []string{"leases", "configmaps"},
+			}},
+		}},
+	}, nil))
+	require.Eventually(t, func() bool { return k.Admits(namespace) && consulted.Load() }, patience, retryPause, "the webhook is in force")
+}
+
+// Admits reports whether a Lease could be created in namespace.
+func (k *Kube) Admits(namespace string) bool {
+	return k.Do(http.MethodPost, Path("leases", namespace, "")+"?dryRun=All", object{"metadata": object{"name": "probe"}}, nil) == nil
+}
