@@ -36,10 +36,10 @@ func TestDoctorOnADeadWebhook(t *testing.T) {
 	s := newShop(t)
 	s.plantLease("dead", 1)
 	hook := s.startWebhook()
-	assert.Regexp(t, "ok +admission", s.doctor(0, billing))
+	assert.Regexp(t, "ok +admission", s.doctor(0, billing+"--observe 0"))
 
 	hook.down.Store(true)
-	assert.Regexp(t, `FAULT +admission +a trial update .*failed calling webhook "policy.example.com"`, s.doctor(1, billing))
+	assert.Regexp(t, `FAULT +admission +a trial update .*failed calling webhook "policy.example.com"`, s.doctor(1, billing+"--observe 0"))
 	assert.Regexp(t, `^Nobody leads: .*\n.*policy.example.com(?s:.*)FAULT +admission +a trial create`, s.admin().doctor(1, "--lock configmap/other"))
 }
 

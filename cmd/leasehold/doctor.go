@@ -53,7 +53,7 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	report := doctor.Examine(cmd.Context(), locks, doctor.Options{
-		Options: survey.Options{Timings: timingsOf(config), Timeout: f.timeout}, Observe: f.observe,
+		Settings: survey.Settings{Timings: timingsOf(config), Timeout: f.timeout}, Observe: f.observe,
 		Observing: func() {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Watching until it is clear who leads, for %s at most.\n", f.observe)
 		},

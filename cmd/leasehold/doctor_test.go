@@ -20,6 +20,8 @@ const (
 	oldBilling = " --lock configmap/billing "
 	// patientDoctor finds no latency too long.
 	patientDoctor = "doctor --leader-election-lease-duration 10m" + unhurried
+	// soonStale shortens its wait for a dead holder.
+	soonStale = " --leader-election-lease-duration 8s "
 )
 
 func (s *shell) doctor(status int, flags string) string {
@@ -42,7 +44,7 @@ func TestDoctorPassesTheExampleRoleAndChangesNothing(t *testing.T) {
 
 	s.plantLease("dead", 1)
 	before := s.lease()
-	assert.Regexp(t, "advice +holder +dead is a stale holder", s.doctor(0, billing))
+	assert.Regexp(t, "advice +holder +dead is a stale holder", s.doctor(0, billing+soonStale))
 	assert.Equal(t, before, s.lease())
 }
 
@@ -149,14 +151,14 @@ func TestDoctorOnTheOtherKindOfTheSameName(t *testing.T) {
 		s := newShop(t)
 		s.plantConfigMap("retired", 1, time.Now())
 		s.lead("a", billing)
-		assert.Contains(t, s.admin().doctor(0, billing), "Faults: 0. Advice: 0.")
+		assert.Regexp(t, "ok +holder(?s:.*)ok +other kind .*only has an old record", s.admin().doctor(0, billing+soonStale))
 	})
 	t.Run("client-go rolled back under the same name", func(t *testing.T) {
 		t.Parallel()
 		s := newShop(t)
 		s.plantLease("billing-0", 1)
 		s.plantConfigMap("billing-0", 600, time.Time{})
-		p := s.admin().start(patientDoctor + billing + "--as " + s.account)
+		p := s.admin().start(patientDoctor + billing + soonStale + "--as " + s.account)
 		s.renewConfigMapDuring(p, "billing-0")
 		p.exits(1)
 		assert.Regexp(t, "FAULT +other kind", p.String())
@@ -180,7 +182,7 @@ func TestDoctorSaysFirstThatAHolderIsQuiet(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	s.plantLease("dead", 1)
-	assert.Regexp(t, `^Nobody leads: lease/\S+ has a stale holder, dead`, s.doctor(0, billing))
+	assert.Regexp(t, `^Nobody leads: lease/\S+ has a stale holder, dead`, s.doctor(0, billing+soonStale))
 	s.plantConfigMap("quiet", 600, time.Now())
 	assert.Regexp(t, `^Nobody was seen to lead: configmap/\S+ is held by quiet`, s.admin().doctor(0, oldBilling+"--observe 0"))
 }

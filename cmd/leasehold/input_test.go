@@ -108,8 +108,12 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 
 func TestReferenceHasEveryFlag(t *testing.T) {
 	t.Parallel()
-	reference, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "command.md"))
-	require.NoError(t, err)
+	var reference []byte
+	for _, page := range []string{"command.md", "inspecting.md"} {
+		text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))
+		require.NoError(t, err)
+		reference = append(reference, text...)
+	}
 	for _, cmd := range newRoot().Commands() {
 		if cmd.Name() != "sim" {
 			cmd.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -55,7 +55,7 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	var reaching sync.WaitGroup
 	for i, lock := range locks {
 		reaching.Go(func() {
-			readers[i] = survey.Reach(ctx, lock, survey.Options{Timings: timing.Default, Timeout: f.timeout})
+			readers[i] = survey.Reach(ctx, lock, survey.Settings{Timings: timing.Default, Timeout: f.timeout})
 		})
 	}
 	reaching.Wait()

@@ -41,7 +41,7 @@ type Finding struct {
 
 // Options are the settings of an examination.
 type Options struct {
-	survey.Options
+	survey.Settings
 	// Observe bounds the watch for renewals.
 	Observe time.Duration
 	// Observing is called before that watch, if there is one.
@@ -124,7 +124,7 @@ func Examine(ctx context.Context, locks []connect.Lock, options Options) Report 
 func (o Options) observe(ctx context.Context, readers []*survey.Reader, locks []connect.Lock) time.Duration {
 	released := func(snapshots []survey.Snapshot) bool {
 		return slices.ContainsFunc(snapshots, func(s survey.Snapshot) bool {
-			return s.State == driver.Released && slices.ContainsFunc(locks, func(m connect.Lock) bool { return m.Name() == s.Lock })
+			return s.State == driver.Released && slices.ContainsFunc(locks, func(l connect.Lock) bool { return l.Name() == s.Lock })
 		})
 	}
 	if snapshots := survey.Snapshots(readers); o.Observe > 0 && (released(snapshots) || survey.Undecided(snapshots)) {

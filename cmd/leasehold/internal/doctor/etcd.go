@@ -25,7 +25,7 @@ type endpoint struct {
 
 func (e *exam) examineEtcd(ctx context.Context) {
 	endpoints := each(e.Etcd.Endpoints, func(address string) endpoint {
-		return endpoint{address, survey.Dial(ctx, e.At(address), e.Options.Options)}
+		return endpoint{address, survey.Dial(ctx, e.At(address), e.Settings)}
 	})
 	working := slices.DeleteFunc(slices.Clone(endpoints), func(p endpoint) bool { return p.reader.Err != nil })
 	e.reader = append(working, endpoints[0])[0].reader

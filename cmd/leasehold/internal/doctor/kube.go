@@ -27,7 +27,7 @@ func (e *exam) kind() kuberecord.Kind {
 }
 
 func (e *exam) examineKube(ctx context.Context, locks []connect.Lock) {
-	e.reader = survey.Dial(ctx, e.Lock, e.Options.Options)
+	e.reader = survey.Dial(ctx, e.Lock, e.Settings)
 	if !e.checkConnection() {
 		return
 	}
@@ -146,8 +146,8 @@ func (e *exam) dialNamesake(ctx context.Context, locks []connect.Lock) *survey.R
 		spec.Kind = lockspec.ConfigMap
 	}
 	namesake, err := e.Cluster.Own().Open(spec)
-	if err != nil || slices.ContainsFunc(locks, func(m connect.Lock) bool { return m.Spec == spec }) {
+	if err != nil || slices.ContainsFunc(locks, func(l connect.Lock) bool { return l.Spec == spec }) {
 		return nil
 	}
-	return survey.Dial(ctx, namesake, e.Options.Options)
+	return survey.Dial(ctx, namesake, e.Settings)
 }

@@ -29,7 +29,7 @@ func (s store) Get(ctx context.Context) (driver.Observation, error) { return s.g
 var held = driver.Observation{Record: driver.Record{State: driver.Held, Holder: "a", Duration: 15 * time.Second}}
 
 func observe(t *testing.T, s survey.Store, limit time.Duration) *survey.Reader {
-	reader := survey.Dial(t.Context(), s, survey.Options{Timings: timing.Default, Timeout: 5 * time.Second})
+	reader := survey.Dial(t.Context(), s, survey.Settings{Timings: timing.Default, Timeout: 5 * time.Second})
 	survey.Observe(t.Context(), []*survey.Reader{reader}, limit, survey.Undecided)
 	require.NoError(t, reader.Err)
 	return reader

@@ -30,8 +30,8 @@ type Store interface {
 type Reader struct {
 	driver.Conn
 	Snapshot
-	store   Store
-	options Options
+	store    Store
+	settings Settings
 
 	// Times count from epoch. The tick's is up to when the view is known to be current.
 	epoch    time.Time
@@ -43,8 +43,8 @@ type Reader struct {
 	decidedAt time.Duration
 }
 
-// Options are the timings of the election's candidates, and the bound on each request.
-type Options struct {
+// Settings are the timings of the election's candidates, and the bound on each request.
+type Settings struct {
 	Timings timing.Timings
 	Timeout time.Duration
 }
@@ -64,21 +64,21 @@ func Within[T any](ctx context.Context, timeout time.Duration, request func(cont
 
 // Dial reads from the store's next address. The caller must Close the result, whose
 // Err tells whether that worked.
-func Dial(ctx context.Context, store Store, options Options) *Reader {
-	r := &Reader{Conn: store.Dial(false), Snapshot: Snapshot{Lock: store.Name()}, store: store, options: options, epoch: time.Now()}
-	r.tick, r.view = &tick.Tick{Timings: options.Timings}, safety.New("", 0, options.Timings, 1, nil).View(0)
+func Dial(ctx context.Context, store Store, settings Settings) *Reader {
+	r := &Reader{Conn: store.Dial(false), Snapshot: Snapshot{Lock: store.Name()}, store: store, settings: settings, epoch: time.Now()}
+	r.tick, r.view = &tick.Tick{Timings: settings.Timings}, safety.New("", 0, settings.Timings, 1, nil).View(0)
 	r.follower = follow.New(r.tick, r.view)
 	r.read(ctx)
 	return r
 }
 
 // Reach is like [Dial], on whichever address is the first to answer.
-func Reach(ctx context.Context, store Store, options Options) *Reader {
+func Reach(ctx context.Context, store Store, settings Settings) *Reader {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	tried := make(chan *Reader)
 	for range store.Endpoints() {
-		go func() { tried <- Dial(ctx, store, options) }()
+		go func() { tried <- Dial(ctx, store, settings) }()
 	}
 	var best *Reader
 	for range store.Endpoints() {
@@ -108,7 +108,7 @@ func (r *Reader) now() time.Duration { return time.Since(r.epoch) }
 func (r *Reader) read(ctx context.Context) {
 	asked, prev := r.now(), r.view.Seen()
 	query := r.view.Ask(asked)
-	seen, err := Within(ctx, r.options.Timeout, r.Get)
+	seen, err := Within(ctx, r.settings.Timeout, r.Get)
 	if err == nil {
 		r.believe(prev, r.view.Answered(r.now(), query, &seen), asked)
 	} else if ctx.Err() == nil || prev == nil { // A read that was called off says nothing about the store.
@@ -148,7 +148,7 @@ func (r *Reader) follow(ctx context.Context, changed func()) {
 }
 
 func (r *Reader) redial(ctx context.Context) {
-	next := Reach(ctx, r.store, r.options)
+	next := Reach(ctx, r.store, r.settings)
 	if ctx.Err() == nil {
 		*r, *next = *next, *r
 	}
