@@ -2,26 +2,27 @@ package etcd
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/leasehold/leasehold/election/driver"
-	"github.com/leasehold/leasehold/internal/etcdrecord"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 )
 
 type conn struct {
 	*store
-	client  *client
-	keepers *keepers
+	client *client
+	keeper keeper
 }
 
 func (c *conn) Close() {
-	c.keepers.close()
+	c.keeper.cancel()
+	c.keeper.running.Wait()
 	c.client.close()
 }
 
@@ -33,8 +34,6 @@ func (c *conn) Get(ctx context.Context) (driver.Observation, error) {
 	return c.learnAndObserve(ctx, s), nil
 }
 
-// Acquire leaves the alive key to the first renewal, because waiting for a lease
-// to be granted would add a round trip to every handover.
 func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
 	if !utf8.ValidString(w.Holder) {
 		return driver.Observation{}, fmt.Errorf("the holder %q can't be stored; choose an identity in UTF-8", w.Holder)
@@ -42,7 +41,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 	if found, _ := unpack(basis.Object); found&foundSession != 0 {
 		return driver.Observation{}, driver.ErrConflict
 	}
-	s, err := c.transact(ctx, writing, c.keys.stillAs(basis), c.hold(entryFor(basis, w)), remove(c.keys.alive))
+	s, err := c.commit(ctx, new(etcdrules.Decide(etcdrules.Take, &basis, &w)), 0)
 	if err != nil {
 		return driver.Observation{}, err
 	}
@@ -54,18 +53,17 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 }
 
 func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
-	bump := entryFor(basis, w)
-	c.keepers.prolong(bump)
-	s, err := c.confirm(ctx, basis, bump)
+	t := etcdrules.Decide(etcdrules.Bump, &basis, &w)
+	s, err := c.commit(ctx, &t, 0)
 	var warning error
 	if errors.Is(err, rpctypes.ErrNoSpace) {
-		if read := c.confirmByReading(ctx, bump); read != nil {
+		if read := c.confirmByReading(ctx, &t); read != nil {
 			s, err, warning = read, nil, err
 		}
 	}
 	if err == nil {
 		if seen := c.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
-			c.keepers.keep(bump, s.leaseOf(w.Claim))
+			c.keeper.renewed(&t, s.leaseOf(w.Claim))
 			seen.Warning = warning
 			return seen, nil
 		}
@@ -74,40 +72,38 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 		err = driver.ErrConflict
 	}
 	if errors.Is(err, driver.ErrConflict) {
-		c.keepers.stop(w.Holder)
+		c.keeper.update(func(state *etcdrules.Keeper, _ time.Duration) { state.Stop(w.Holder) })
 	}
 	return driver.Observation{}, err
 }
 
-// confirm bumps the record, unless the alive key vouches for the claim and the
-// duration stays as it is.
-func (c *conn) confirm(ctx context.Context, basis driver.Observation, bump entry) (*snapshot, error) {
-	write := c.hold(bump)
-	if basis.Duration == bump.Duration {
-		write = c.keys.unlessAlive(bump.Claim, write)
-	}
-	return c.transact(ctx, writing, c.keys.heldBy(bump.Claim), write)
-}
-
 // confirmByReading is for a full etcd, which refuses even a put that it would skip.
 // It returns nil unless the keys as they are keep others waiting long enough.
-func (c *conn) confirmByReading(ctx context.Context, bump entry) *snapshot {
-	s, err := c.transact(ctx, reading, c.keys.heldBy(bump.Claim))
-	if err != nil || s.leaseOf(bump.Claim) == 0 || s.observation().Duration < bump.Duration {
+func (c *conn) confirmByReading(ctx context.Context, t *etcdrules.Txn) *snapshot {
+	s, err := c.transact(ctx, reading, c.keys.compare(etcdrules.Held, t))
+	if err != nil || s.leaseOf(t.Claim) == 0 || s.observation().Duration < t.Duration {
 		return nil
 	}
 	return s
 }
 
 func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
-	c.keepers.stop(w.Holder)
-	last := entryFor(basis, w)
-	released := etcdrecord.Released(last.Write, last.transitions, rand.Text())
-	s, err := c.transact(ctx, writing, c.keys.heldBy(w.Claim), put(c.keys.record, released, 0), remove(c.keys.alive))
+	s, err := c.commit(ctx, new(etcdrules.Decide(etcdrules.Free, &basis, &w)), 0)
 	if err != nil {
 		return driver.Observation{}, err
 	}
 	return c.observe(s), nil
+}
+
+// commit carries out t. Only a restore of the alive key needs a lease.
+func (c *conn) commit(ctx context.Context, t *etcdrules.Txn, lease int64) (*snapshot, error) {
+	c.keeper.update(func(state *etcdrules.Keeper, now time.Duration) { state.Sending(t, now) })
+	ops := c.keys.effects(t, lease)
+	if t.Skip != 0 {
+		unless := &pb.TxnRequest{Compare: c.keys.compare(t.Skip, t), Failure: ops}
+		ops = []*pb.RequestOp{{Request: &pb.RequestOp_RequestTxn{RequestTxn: unless}}}
+	}
+	return c.transact(ctx, writing, c.keys.compare(t.Require, t), ops...)
 }
 
 // transact does ops if the conditions hold, and reads what they leave behind.
@@ -120,26 +116,4 @@ func (c *conn) transact(ctx context.Context, verb access, conditions []*pb.Compa
 		return nil, driver.ErrConflict
 	}
 	return snapshotOf(&c.keys, reply)
-}
-
-// hold stores e in bytes that the record has never had.
-func (c *conn) hold(e entry) *pb.RequestOp {
-	return put(c.keys.record, etcdrecord.Held(e.Write, e.transitions, rand.Text()), 0)
-}
-
-// entry is a write, with what it carries over from its basis.
-type entry struct {
-	driver.Write
-	transitions int64
-}
-
-func entryFor(basis driver.Observation, w driver.Write) entry {
-	switch {
-	case basis.Holder == w.Holder:
-		// Somebody may have raised the token by hand, as after a restore.
-		w.Token = max(w.Token, basis.Token)
-	case basis.State != driver.Absent:
-		return entry{w, basis.Transitions + 1}
-	}
-	return entry{w, basis.Transitions}
 }

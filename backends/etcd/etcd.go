@@ -7,11 +7,13 @@
 package etcd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -100,6 +102,8 @@ func (s *store) Location() string {
 func (s *store) Dial(bool) driver.Conn {
 	turn := (s.dials.Add(1) - 1) % uint64(len(s.config.Endpoints))
 	c := &conn{store: s, client: newClient(s.config, s.config.Endpoints[turn], s.login)}
-	c.keepers = newKeepers(c)
+	ctx, cancel := context.WithCancel(context.Background())
+	c.keeper = keeper{epoch: time.Now(), wake: make(chan struct{}, 1), cancel: cancel}
+	c.keeper.running.Go(func() { c.keep(ctx) })
 	return c
 }

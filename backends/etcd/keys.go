@@ -1,13 +1,14 @@
 package etcd
 
 import (
-	"bytes"
+	"crypto/rand"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/etcdrecord"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 )
 
 // maxSessions bounds the keys under name+"/", which every call reads.
@@ -36,16 +37,39 @@ func (k keys) reads() []*pb.RequestOp {
 	}
 }
 
-// heldBy holds while the record is a write of claim, whichever.
-func (k keys) heldBy(claim driver.Claim) []*pb.Compare {
-	return k.recordStartsWith(string(etcdrecord.HeldPrefix(claim.Holder)))
+// effects stores t in bytes that the record has never had.
+func (k keys) effects(t *etcdrules.Txn, lease int64) []*pb.RequestOp {
+	encode := etcdrecord.Held
+	if t.Effect == etcdrules.Free {
+		encode = etcdrecord.Released
+	}
+	ops := []*pb.RequestOp{put(k.record, encode(t.Write, t.Transitions, rand.Text()), 0)}
+	switch t.Effect {
+	case etcdrules.Bump:
+		return ops
+	case etcdrules.Vouch:
+		return append(ops, put(k.alive, []byte(t.Holder), lease))
+	}
+	return append(ops, remove(k.alive))
 }
 
-// heldOnTermsOf is like heldBy, and also requires w's token and duration, which
-// the format puts between the holder and the transitions.
-func (k keys) heldOnTermsOf(w driver.Write) []*pb.Compare {
-	prefix, _, _ := bytes.Cut(etcdrecord.Held(w, 0, ""), []byte(`"transitions":`))
-	return k.recordStartsWith(string(prefix))
+func (k keys) compare(test etcdrules.Test, t *etcdrules.Txn) (all []*pb.Compare) {
+	if test&etcdrules.Unchanged != 0 {
+		all = k.stillAs(t.Basis)
+	}
+	if test&etcdrules.NotAlive != 0 {
+		all = append(all, noLease(k.alive, "", pb.Compare_EQUAL))
+	}
+	if test&etcdrules.Held != 0 {
+		all = append(all, k.recordStartsWith(string(etcdrecord.HeldPrefix(t.Holder)))...)
+	}
+	if test&etcdrules.OnTerms != 0 {
+		all = append(all, k.recordStartsWith(string(etcdrecord.TermsPrefix(t.Write)))...)
+	}
+	if test&etcdrules.Vouched != 0 {
+		all = append(all, value(k.alive, pb.Compare_EQUAL, t.Holder), noLease(k.alive, "", pb.Compare_NOT_EQUAL))
+	}
+	return all
 }
 
 func (k keys) recordStartsWith(prefix string) []*pb.Compare {
@@ -55,24 +79,12 @@ func (k keys) recordStartsWith(prefix string) []*pb.Compare {
 	}
 }
 
-// unlessAlive does ops unless the alive key vouches for claim.
-func (k keys) unlessAlive(claim driver.Claim, ops ...*pb.RequestOp) *pb.RequestOp {
-	return &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: &pb.TxnRequest{
-		Compare: []*pb.Compare{value(k.alive, pb.Compare_EQUAL, claim.Holder), noLease(k.alive, "", pb.Compare_NOT_EQUAL)},
-		Failure: ops,
-	}}}
-}
-
-// stillAs holds while nothing has happened that would have kept a standby from
-// acquiring on basis. It compares bytes, because a restore rewinds revisions.
-func (k keys) stillAs(basis driver.Observation) []*pb.Compare {
+// stillAs holds while the record is as basis found it, and no session has appeared.
+func (k keys) stillAs(basis *driver.Observation) []*pb.Compare {
 	found, record := unpack(basis.Object)
 	conditions := []*pb.Compare{createdBefore(k.record, "", 1)}
 	if found&foundRecord != 0 {
 		conditions[0] = value(k.record, pb.Compare_EQUAL, string(record))
-	}
-	if !basis.Alive {
-		conditions = append(conditions, noLease(k.alive, "", pb.Compare_EQUAL))
 	}
 	if found&foundNeighbour != 0 {
 		// A comparison can't tell a session from a neighbour, such as the alive

@@ -13,6 +13,7 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/etcdrecord"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 )
 
 // snapshot is a lock's keys at one revision.
@@ -85,18 +86,12 @@ func (s *snapshot) oldestSession() *mvccpb.KeyValue {
 }
 
 func (s *snapshot) observation() driver.Observation {
-	// An alive key without a lease, as in a copy of the data, would never go.
-	seen := driver.Observation{Alive: s.alive.GetLease() != 0, Revision: uint64(s.revision), Object: s.pack()}
-	switch {
-	case s.record != nil:
-		seen.Record = etcdrecord.Parse(s.record.Value)
-		seen.Origin = strconv.FormatInt(s.record.CreateRevision, 10)
-	case seen.Alive:
-		// Only the record was deleted. Even a newcomer can tell that it had a holder.
-		seen.State = driver.Blanked
-	default:
-		seen.State = driver.Absent
+	record, origin := driver.Record{State: driver.Absent}, ""
+	if s.record != nil {
+		record, origin = etcdrecord.Parse(s.record.Value), strconv.FormatInt(s.record.CreateRevision, 10)
 	}
+	seen := etcdrules.Observe(&record, s.alive.GetLease())
+	seen.Revision, seen.Origin, seen.Object = uint64(s.revision), origin, s.pack()
 	return seen
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 )
 
 // expirySlack covers etcd's search for expired leases, twice a second, and the
@@ -43,7 +44,7 @@ func (c *conn) observe(s *snapshot) driver.Observation {
 func (c *conn) learnAndObserve(ctx context.Context, s *snapshot) driver.Observation {
 	lease := s.voucher()
 	if _, remembered := c.granted.ttlOf(lease); lease != 0 && !remembered {
-		attempt, cancel := context.WithTimeout(ctx, aliveTTL)
+		attempt, cancel := context.WithTimeout(ctx, etcdrules.AliveTTL)
 		defer cancel()
 		if ttl, err := c.client.grantedTTL(attempt, lease); err == nil || ctx.Err() == nil {
 			c.granted.Store(&grant{lease, ttl})

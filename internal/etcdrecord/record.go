@@ -56,6 +56,12 @@ func HeldPrefix(holder string) []byte {
 	return append(unclosed(head{version, held, holder}), ',')
 }
 
+// TermsPrefix is how every Held value with w's holder, token and duration starts.
+func TermsPrefix(w driver.Write) []byte {
+	prefix, _, _ := bytes.Cut(Held(w, 0, ""), []byte(`"transitions":`))
+	return prefix
+}
+
 func encode(state string, w driver.Write, transitions int64, nonce string) []byte {
 	body := unclosed(stored{
 		head: head{version, state, w.Holder}, Token: w.Token, Duration: w.Duration.String(), Transitions: transitions, Seq: w.Seq, Nonce: nonce,

@@ -5,31 +5,24 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 	"github.com/leasehold/leasehold/internal/machine"
 	"github.com/leasehold/leasehold/sim/internal/spec"
+	"github.com/leasehold/leasehold/sim/internal/store"
 )
 
-// These follow backends/etcd.
-const (
-	aliveTTL = 2 * time.Second
-	beat     = aliveTTL / 3
-	// expirySweep is how often etcd looks for leases that have run out.
-	expirySweep = 500 * time.Millisecond
-)
+// expirySweep is how often etcd looks for leases that have run out.
+const expirySweep = 500 * time.Millisecond
 
-// keeper is the etcd backend's background job, which keeps up the alive key of a
-// claim for as long as the claim is being renewed. Its calls carry an errand in
-// id, and the lease in number.
+// keeper runs the etcd backend's keeper. Its calls carry an errand in id, and the
+// lease in number.
 type keeper struct {
 	*native
-	route  route
-	latest driver.Write
-	until  time.Duration
-	lease  uint64
+	etcdrules.Keeper
+	route route
 	// One errand runs at a time, until its answer comes or busyUntil.
-	busyUntil       time.Duration
-	active, missing bool
-	ticking         bool
+	busyUntil time.Duration
+	ticking   bool
 }
 
 // The errands.
@@ -47,68 +40,48 @@ func (n *native) keeper(member int) *keeper {
 }
 
 func (k *keeper) sending(c *call) {
-	switch {
-	case !k.active || c.write.Holder != k.latest.Holder:
-	case c.op == machine.Release:
-		k.active = false
-	case c.op == machine.Renew:
-		k.prolong(&c.write)
-	}
-}
-
-func (k *keeper) prolong(w *driver.Write) {
-	k.latest, k.until = *w, k.now+w.Period+max(w.Period/4, time.Second)
+	k.Sending(new(etcdrules.Decide(store.Effects[c.op], c.basis, &c.write)), k.now)
 }
 
 func (k *keeper) answered(c *call) {
-	same := k.active && c.write.Holder == k.latest.Holder
+	if errors.Is(c.err, driver.ErrConflict) {
+		k.Stop(c.write.Holder)
+	}
 	if c.op != machine.Renew || c.err != nil {
-		k.active = k.active && (!same || !errors.Is(c.err, driver.ErrConflict))
 		return
 	}
-	if !same {
-		k.active, k.lease = true, 0
-		k.prolong(&c.write)
-	}
-	k.route, k.missing = c.route, c.number == 0
-	if !k.missing {
-		k.lease = c.number
-	} else if k.now >= k.busyUntil {
+	k.Renewed(new(etcdrules.Decide(etcdrules.Bump, c.basis, &c.write)), int64(c.number), k.now)
+	if k.route = c.route; c.number == 0 && k.now >= k.busyUntil {
 		k.work()
 	}
 	if !k.ticking {
 		k.ticking = true
-		k.queue.push(k.now+beat, k)
+		k.queue.push(k.now+etcdrules.Beat, k)
 	}
 }
 
 func (k *keeper) run() {
-	if k.ticking = k.active && !k.exited && k.now <= k.until; !k.ticking {
-		k.active = false
-		return
+	if k.ticking = !k.exited && k.Active(k.now); k.ticking {
+		if k.now >= max(k.busyUntil, k.pausedUntil) {
+			k.work()
+		}
+		k.queue.push(k.now+etcdrules.Beat, k)
 	}
-	if k.now >= max(k.busyUntil, k.pausedUntil) {
-		k.work()
-	}
-	k.queue.push(k.now+beat, k)
 }
 
 func (k *keeper) work() {
-	k.busyUntil = k.now + aliveTTL
-	switch {
-	case k.missing:
-		k.missing = false
+	if k.busyUntil = k.now + etcdrules.AliveTTL; k.TakeRestore() {
 		k.errand(grant)
-	case k.lease != 0:
+	} else if k.Lease != 0 {
 		k.errand(keepAlive)
-	default:
+	} else {
 		k.busyUntil = 0
 	}
 }
 
 func (k *keeper) errand(errand uint64) {
 	c := k.newCall()
-	c.route, c.number, c.write, c.writes = k.route, k.lease, k.latest, errand == vouch
+	c.route, c.number, c.write, c.writes = k.route, uint64(k.Lease), k.Latest.Write, errand == vouch
 	c.client, c.id = k, errand
 	k.candidate.Job.Requests++
 	k.send(c)
@@ -118,11 +91,13 @@ func (k *keeper) serve(c *call) {
 	s := c.to
 	switch {
 	case c.id == keepAlive && c.number == s.etcd.Lease():
-		s.leaseEnds = k.now + aliveTTL
+		s.leaseEnds = k.now + etcdrules.AliveTTL
 	case c.id == keepAlive:
 		c.number = 0
 	case c.id == vouch && !c.denied(spec.Update):
-		if s.etcd.Vouch(&c.write) {
+		before := s.etcd.Lease()
+		restore := etcdrules.Restore(etcdrules.Txn{Write: c.write, Transitions: s.Get().Transitions})
+		if _, c.err = s.etcd.Commit(restore); s.etcd.Lease() != before {
 			s.startLease()
 		}
 		c.number = s.etcd.LeaseOf(c.write.Holder)
@@ -132,7 +107,7 @@ func (k *keeper) serve(c *call) {
 func (k *keeper) awaits(*call) bool { return true }
 
 func (k *keeper) receive(c *call) {
-	if !k.active || k.exited || k.now > k.busyUntil {
+	if k.Latest.Holder == "" || k.exited || k.now > k.busyUntil {
 		return
 	}
 	if c.err == nil && c.id == grant {
@@ -140,13 +115,13 @@ func (k *keeper) receive(c *call) {
 		return
 	}
 	if k.busyUntil = 0; c.err == nil {
-		k.lease = c.number
+		k.Lease = int64(c.number)
 	}
 }
 
 // startLease gives the alive key a whole TTL, and removes it when that runs out.
 func (s *server) startLease() {
-	s.leaseEnds = s.now + aliveTTL
+	s.leaseEnds = s.now + etcdrules.AliveTTL
 	lease, late := s.etcd.Lease(), s.upTo(expirySweep)
 	var check func()
 	check = func() {

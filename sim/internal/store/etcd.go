@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 	"github.com/leasehold/leasehold/internal/machine"
 )
 
@@ -36,39 +37,44 @@ func NewEtcd(changed func(*driver.Observation)) *Etcd {
 // Get implements Store.
 func (e *Etcd) Get() *driver.Observation { return e.seen }
 
+// Effects says what each write does in etcd.
+var Effects = [...]etcdrules.Effect{machine.Acquire: etcdrules.Take, machine.Renew: etcdrules.Bump, machine.Release: etcdrules.Free}
+
 // Write implements Store, with one transaction.
 func (e *Etcd) Write(op machine.Op, basis *driver.Observation, w *driver.Write) (*driver.Observation, error) {
-	switch {
-	case op == machine.Acquire && (basis.Rest != e.record.Rest || e.lease != 0 && !basis.Alive),
-		op != machine.Acquire && !e.heldBy(w):
+	return e.Commit(new(etcdrules.Decide(Effects[op], basis, w)))
+}
+
+// Commit carries out t.
+func (e *Etcd) Commit(t *etcdrules.Txn) (*driver.Observation, error) {
+	if !e.passes(t.Require, t) {
 		return nil, driver.ErrConflict
-	case op == machine.Renew && e.LeaseOf(w.Holder) != 0 && basis.Duration == w.Duration:
+	} else if t.Skip != 0 && e.passes(t.Skip, t) {
 		return e.seen, nil
 	}
-	transitions := basis.Transitions
-	if basis.State != driver.Absent && basis.Holder != w.Holder {
-		transitions++
-	}
-	e.hold(w, transitions)
-	if op == machine.Release {
-		e.record.State, e.record.Holder, e.record.Native, e.record.Seq = driver.Released, "", false, 0
-	}
-	if op != machine.Renew {
+	e.put(driver.Record{
+		State: driver.Held, Holder: t.Holder, Native: true, Seq: t.Seq, Token: t.Token, Duration: t.Duration,
+		Transitions: t.Transitions, Acquired: t.Acquired.UTC(), Renewed: t.Time.UTC(),
+	})
+	switch t.Effect {
+	case etcdrules.Take:
 		e.lease = 0
+	case etcdrules.Free:
+		e.record.State, e.record.Holder, e.record.Native, e.record.Seq, e.lease = driver.Released, "", false, 0, 0
+	case etcdrules.Vouch:
+		e.lease, e.vouchesFor = e.nonces, t.Holder
 	}
-	e.commit()
+	e.publish()
 	return e.seen, nil
 }
 
-func (e *Etcd) heldBy(w *driver.Write) bool {
-	return e.record.Holder == w.Holder
-}
-
-func (e *Etcd) hold(w *driver.Write, transitions int64) {
-	e.put(driver.Record{
-		State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token, Duration: w.Duration,
-		Transitions: transitions, Acquired: w.Acquired.UTC(), Renewed: w.Time.UTC(),
-	})
+func (e *Etcd) passes(test etcdrules.Test, t *etcdrules.Txn) bool {
+	r := &e.record
+	return (test&etcdrules.Unchanged == 0 || r.Rest == t.Basis.Rest) &&
+		(test&etcdrules.NotAlive == 0 || e.lease == 0) &&
+		(test&etcdrules.Held == 0 || r.Holder == t.Holder) &&
+		(test&etcdrules.OnTerms == 0 || r.Holder == t.Holder && r.Token == t.Token && r.Duration == t.Duration) &&
+		(test&etcdrules.Vouched == 0 || e.LeaseOf(t.Holder) != 0)
 }
 
 func (e *Etcd) put(record driver.Record) {
@@ -80,8 +86,9 @@ func (e *Etcd) put(record driver.Record) {
 	}
 }
 
-func (e *Etcd) commit() {
-	next := &driver.Observation{Record: e.record, Alive: e.lease != 0, Revision: e.revisions.after(e.seen.Revision), Origin: e.origin}
+func (e *Etcd) publish() {
+	next := new(etcdrules.Observe(&e.record, int64(e.lease)))
+	next.Revision, next.Origin = e.revisions.after(e.seen.Revision), e.origin
 	e.note(e.seen, next)
 	e.seen = next
 	e.changed(e.seen)
@@ -98,23 +105,11 @@ func (e *Etcd) LeaseOf(holder string) uint64 {
 	return e.lease
 }
 
-// Vouch writes the alive key together with a bump of the record, if w's claim
-// holds the record and the key is missing. It reports whether it did.
-func (e *Etcd) Vouch(w *driver.Write) bool {
-	if !e.heldBy(w) || e.LeaseOf(w.Holder) != 0 {
-		return false
-	}
-	e.hold(w, e.record.Transitions)
-	e.lease, e.vouchesFor = e.nonces, w.Holder
-	e.commit()
-	return true
-}
-
 // Expire ends the native lease, and with it the alive key.
 func (e *Etcd) Expire() {
 	if e.lease != 0 {
 		e.lease = 0
-		e.commit()
+		e.publish()
 	}
 }
 
@@ -122,7 +117,7 @@ func (e *Etcd) Expire() {
 func (e *Etcd) Delete() {
 	if e.origin != "" {
 		e.record, e.origin, e.lease = driver.Record{State: driver.Absent}, "", 0
-		e.commit()
+		e.publish()
 	}
 }
 
@@ -132,18 +127,18 @@ func (e *Etcd) Blank() {
 		blanked := e.record
 		blanked.State, blanked.Holder, blanked.Native, blanked.Seq = driver.Blanked, "", false, 0
 		e.put(blanked)
-		e.commit()
+		e.publish()
 	}
 }
 
 // Garble implements Store.
 func (e *Etcd) Garble(string) {
 	e.put(driver.Record{State: driver.Garbled})
-	e.commit()
+	e.publish()
 }
 
 // Edit implements Store. A write to another key moves only the revision.
-func (e *Etcd) Edit() { e.commit() }
+func (e *Etcd) Edit() { e.publish() }
 
 // Backup implements Store.
 func (e *Etcd) Backup() func() {

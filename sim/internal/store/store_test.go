@@ -14,6 +14,7 @@ import (
 	"github.com/leasehold/leasehold/backends/locktest"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/etcdrecord"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 	"github.com/leasehold/leasehold/internal/kuberecord"
 	"github.com/leasehold/leasehold/internal/machine"
 	"github.com/leasehold/leasehold/sim/internal/clientgo"
@@ -27,7 +28,7 @@ type live struct {
 	watches []chan *driver.Observation
 	stalled bool
 	// renewed stands in for the etcd backend's background job.
-	renewed func(*driver.Write)
+	renewed func(etcdrules.Txn)
 }
 
 func (l *live) Name() string          { return "simulated" }
@@ -63,7 +64,7 @@ func (l *live) call(ctx context.Context, op machine.Op, basis driver.Observation
 		return driver.Observation{}, err
 	}
 	if op == machine.Renew && l.renewed != nil {
-		l.renewed(&w)
+		l.renewed(etcdrules.Decide(etcdrules.Bump, &basis, &w))
 	}
 	return *seen, nil
 }
@@ -82,6 +83,12 @@ func (l *live) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 
 func (l *live) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
 	return l.call(ctx, machine.Release, basis, w)
+}
+
+func (l *live) LookBack(_ context.Context, claimed driver.Observation) (driver.Past, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.store.LookBack(&claimed)
 }
 
 func (l *live) Watch(ctx context.Context, deliver func(driver.Observation)) error {
@@ -116,6 +123,7 @@ func (l *live) subject() locktest.Subject {
 		Edit:       func() error { return l.do(l.store.Edit) },
 		Garble:     func(text string) error { return l.do(func() { l.store.Garble(text) }) },
 		Disconnect: func() error { return l.do(func() { l.changed(nil) }) },
+		Waive:      []locktest.Hook{locktest.Wipe},
 		Stall:      func() error { return l.do(func() { l.stalled = true }) },
 	}
 }
@@ -144,11 +152,11 @@ func TestEtcd(t *testing.T) {
 				l := &live{}
 				etcd := store.NewEtcd(l.changed)
 				if l.store = etcd; vouches {
-					l.renewed = func(w *driver.Write) { etcd.Vouch(w) }
+					l.renewed = func(t etcdrules.Txn) { _, _ = etcd.Commit(etcdrules.Restore(t)) }
 				}
 				subject := l.subject()
 				// No model of another library writes to etcd.
-				subject.Waive = []locktest.Hook{locktest.Usurp}
+				subject.Waive = append(subject.Waive, locktest.Usurp)
 				return subject
 			})
 		})
