@@ -24,14 +24,15 @@ func dial(t *testing.T, args ...string) driver.Conn {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.Bind(set)
 	require.NoError(t, set.Parse(args))
-	members, err := flags.Members()
+	locks, err := flags.Locks()
 	require.NoError(t, err)
-	conn := members[0].Dial(false)
+	conn := locks[0].Dial(false)
 	t.Cleanup(conn.Close)
 	return conn
 }
 
 func TestOIDCAuthProviderRefreshesAndSavesItsToken(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	server, err := testenv.StartKube(testenv.KubeOptions{})
 	require.NoError(t, err)
@@ -66,6 +67,7 @@ users: [{name: test, user: {auth-provider: {name: oidc, config: {idp-issuer-url:
 }
 
 func TestEtcdFilesMayAllBeReplaced(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	etcd, err := testenv.StartEtcd(testenv.EtcdOptions{TLS: true})
 	require.NoError(t, err)
@@ -96,6 +98,7 @@ func TestEtcdFilesMayAllBeReplaced(t *testing.T) {
 }
 
 func TestPlainEtcdEndpointIgnoresTheFiles(t *testing.T) {
+	testenv.NeedsServers(t)
 	t.Parallel()
 	etcd, err := testenv.StartEtcd(testenv.EtcdOptions{})
 	require.NoError(t, err)
