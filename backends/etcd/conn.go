@@ -53,10 +53,17 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 }
 
 func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
-	t := etcdrules.Decide(etcdrules.Bump, &basis, &w)
+	admitted, err := c.shrinks.Admit(&basis, &w)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	t := etcdrules.Decide(etcdrules.Bump, admitted, &w)
 	s, err := c.commit(ctx, &t, 0)
+	if err == nil || errors.Is(err, driver.ErrConflict) || errors.Is(err, rpctypes.ErrNoSpace) {
+		c.shrinks.Answered(&t, err == nil)
+	}
 	var warning error
-	if errors.Is(err, rpctypes.ErrNoSpace) {
+	if errors.Is(err, rpctypes.ErrNoSpace) && t.Skip != 0 {
 		if read := c.confirmByReading(ctx, &t); read != nil {
 			s, err, warning = read, nil, err
 		}
@@ -71,17 +78,18 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 		// can see. If the record was bumped all the same, others only wait longer.
 		err = driver.ErrConflict
 	}
-	if errors.Is(err, driver.ErrConflict) {
+	if errors.Is(err, driver.ErrConflict) && (s != nil || t.ConflictEndsClaim()) {
 		c.keeper.update(func(state *etcdrules.Keeper, _ time.Duration) { state.Stop(w.Holder) })
 	}
 	return driver.Observation{}, err
 }
 
 // confirmByReading is for a full etcd, which refuses even a put that it would skip.
-// It returns nil unless the keys as they are keep others waiting long enough.
+// It returns nil unless the keys as they are keep others waiting long enough. A
+// claim that stretches makes do with the duration that is stored.
 func (c *conn) confirmByReading(ctx context.Context, t *etcdrules.Txn) *snapshot {
 	s, err := c.transact(ctx, reading, c.keys.compare(etcdrules.Held, t))
-	if err != nil || s.leaseOf(t.Claim) == 0 || s.observation().Duration < t.Duration {
+	if err != nil || s.leaseOf(t.Claim) == 0 || t.MaxDuration == 0 && s.observation().Duration < t.Duration {
 		return nil
 	}
 	return s

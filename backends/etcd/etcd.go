@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/etcdrules"
 )
 
 // maxName is far above any real name, and far below etcd's limit on a request.
@@ -89,6 +90,7 @@ type store struct {
 	dials   atomic.Uint64
 	shadow  shadow
 	granted lastGrant
+	shrinks etcdrules.Shrinks
 }
 
 func (s *store) Name() string { return "etcd/" + s.keys.name }

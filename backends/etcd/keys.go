@@ -64,7 +64,10 @@ func (k keys) compare(test etcdrules.Test, t *etcdrules.Txn) (all []*pb.Compare)
 		all = append(all, k.recordStartsWith(string(etcdrecord.HeldPrefix(t.Holder)))...)
 	}
 	if test&etcdrules.OnTerms != 0 {
-		all = append(all, k.recordStartsWith(string(etcdrecord.TermsPrefix(t.Write)))...)
+		all = append(all, k.recordStartsWith(string(etcdrecord.TermsPrefix(t.Claim)))...)
+	}
+	if test&etcdrules.OnBasisTerms != 0 {
+		all = append(all, k.recordStartsWith(string(etcdrecord.TermsPrefix(t.BasisTerms())))...)
 	}
 	if test&etcdrules.Vouched != 0 {
 		all = append(all, value(k.alive, pb.Compare_EQUAL, t.Holder), noLease(k.alive, "", pb.Compare_NOT_EQUAL))

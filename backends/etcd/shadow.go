@@ -32,7 +32,7 @@ func (h *shadow) observe(s *snapshot) driver.Observation {
 		seen.Record = driver.Record{
 			// An Election stores what it proclaims, and a Mutex nothing.
 			State: driver.Held, Holder: cmp.Or(string(oldest.Value), string(oldest.Key)), Rest: string(oldest.Key),
-			Token: seen.Token, Duration: seen.Duration, Transitions: seen.Transitions,
+			Token: seen.Token, Duration: seen.Duration, MaxDuration: seen.MaxDuration, Transitions: seen.Transitions,
 		}
 	case h.cast && seen.Token <= h.token:
 		seen.State, seen.Holder, seen.Native, seen.Seq = driver.Blanked, "", false, 0

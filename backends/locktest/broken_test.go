@@ -159,16 +159,34 @@ var variants = map[string]func(*pliant){
 		}
 		p.lookBack = func(ctx context.Context, _ observation) (driver.Past, error) { return driver.Past{}, p.watch(ctx, nil) }
 	},
+	"keeps no maximum": func(p *pliant) {
+		p.distort = func(seen *observation) { seen.MaxDuration = 0 }
+	},
 	"vouches for its holder": func(p *pliant) {
 		p.distort = func(seen *observation) { seen.Alive = seen.State == driver.Held }
 		p.renew = func(ctx context.Context, basis observation, w driver.Write) (observation, error) {
 			seen, err := p.sound.Get(ctx)
-			if err == nil && (seen.Holder != w.Holder || seen.Duration != w.Duration) {
+			if err == nil && (seen.Holder != w.Holder || seen.Duration != w.Duration || w.MaxDuration != 0) {
 				return p.sound.Renew(ctx, basis, w)
 			}
 			return seen, err
 		}
 	},
+}
+
+// skipRenewals vouches for the holder, and writes nothing if skip says so.
+func (p *pliant) skipRenewals(skip func(basis observation, w driver.Write) bool) {
+	p.distort = func(seen *observation) { seen.Alive = seen.State == driver.Held }
+	p.renew = func(ctx context.Context, basis observation, w driver.Write) (observation, error) {
+		if skip(basis, w) {
+			return basis, nil
+		}
+		return p.sound.Renew(ctx, basis, w)
+	}
+}
+
+func trustsBasis(p *pliant) {
+	p.skipRenewals(func(basis observation, w driver.Write) bool { return basis.Duration == w.Duration })
 }
 
 // acquireRevives accepts any basis while there is no record.
@@ -329,6 +347,30 @@ var flaws = []struct {
 	}},
 	{"history shows only deletions", "WipedLockHasAPast", func(p *pliant) {
 		p.misremember(func(past *driver.Past) { past.Used = past.Used && !p.wiped })
+	}},
+	{"release drops the maximum", "MaxDurationIsKept", func(p *pliant) {
+		p.release = func(ctx context.Context, basis observation, w driver.Write) (observation, error) {
+			w.MaxDuration = 0
+			return p.sound.Release(ctx, basis, w)
+		}
+	}},
+	{"renewal shortens on any basis", "StaleWriteNeverShortens", func(p *pliant) {
+		p.renew = func(ctx context.Context, _ observation, w driver.Write) (observation, error) {
+			return p.sound.Renew(ctx, p.now(), w)
+		}
+	}},
+	{"release shortens on any basis", "StaleWriteNeverShortens", func(p *pliant) {
+		p.release = func(ctx context.Context, _ observation, w driver.Write) (observation, error) {
+			return p.sound.Release(ctx, p.now(), w)
+		}
+	}},
+	{"a skipped renewal lets an earlier shrink land", "OvertakenShrinkIsRefused", func(p *pliant) {
+		p.skipRenewals(func(_ observation, w driver.Write) bool { return p.now().Duration == w.Duration })
+	}},
+	{"overlap trusts the basis's duration", "OverlapStretchesOnAnyBasis", trustsBasis},
+	{"a skipped renewal returns its basis", "RenewalReturnsStoredDuration", trustsBasis},
+	{"history has no maximum", "PastHasMaxDuration", func(p *pliant) {
+		p.misremember(func(past *driver.Past) { past.Duration = min(past.Duration, time.Minute) })
 	}},
 	{"acquire revives a deleted record", "Deleted", acquireRevives},
 	{"renewal revives a deleted record", "Deleted", func(p *pliant) {

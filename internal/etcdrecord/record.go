@@ -33,6 +33,7 @@ type stored struct {
 	head
 	Token       uint64 `json:"token"`
 	Duration    string `json:"duration"`
+	MaxDuration string `json:"maxDuration,omitempty"`
 	Transitions int64  `json:"transitions"`
 	Acquired    string `json:"acquired"`
 	Renewed     string `json:"renewed"`
@@ -56,16 +57,20 @@ func HeldPrefix(holder string) []byte {
 	return append(unclosed(head{version, held, holder}), ',')
 }
 
-// TermsPrefix is how every Held value with w's holder, token and duration starts.
-func TermsPrefix(w driver.Write) []byte {
-	prefix, _, _ := bytes.Cut(Held(w, 0, ""), []byte(`"transitions":`))
+// TermsPrefix is how every Held value with claim's holder, token and durations starts.
+func TermsPrefix(claim driver.Claim) []byte {
+	prefix, _, _ := bytes.Cut(Held(driver.Write{Claim: claim}, 0, ""), []byte(`"transitions":`))
 	return prefix
 }
 
 func encode(state string, w driver.Write, transitions int64, nonce string) []byte {
+	var longest string
+	if w.MaxDuration != 0 {
+		longest = w.MaxDuration.String()
+	}
 	body := unclosed(stored{
 		head: head{version, state, w.Holder}, Token: w.Token, Duration: w.Duration.String(), Transitions: transitions, Seq: w.Seq, Nonce: nonce,
-		Acquired: w.Acquired.UTC().Format(time.RFC3339Nano), Renewed: w.Time.UTC().Format(time.RFC3339Nano),
+		MaxDuration: longest, Acquired: w.Acquired.UTC().Format(time.RFC3339Nano), Renewed: w.Time.UTC().Format(time.RFC3339Nano),
 	})
 	return append(body, seal(body)...)
 }
@@ -88,10 +93,11 @@ func sealed(value []byte) bool {
 // Parse reads the value of a key that exists.
 func Parse(value []byte) driver.Record {
 	var s stored
-	// The token and the duration are believed even where the rest can't be.
+	// The token and the durations are believed even where the rest can't be.
 	err := json.Unmarshal(value, &s)
 	duration, durationErr := time.ParseDuration(s.Duration)
-	record := driver.Record{Token: s.Token, Duration: max(duration, 0), Rest: fmt.Sprintf("%x", sha256.Sum256(value))}
+	longest, _ := time.ParseDuration(s.MaxDuration) // zero if missing
+	record := driver.Record{Token: s.Token, Duration: max(duration, 0), MaxDuration: max(longest, 0), Rest: fmt.Sprintf("%x", sha256.Sum256(value))}
 	if len(bytes.TrimSpace(value)) == 0 {
 		record.State = driver.Blanked
 		return record

@@ -14,8 +14,10 @@ const (
 	NotAlive
 	// Held holds while the record is a write of the claim, whichever.
 	Held
-	// OnTerms is like Held, and also requires the write's token and duration.
+	// OnTerms is like Held, and also requires the write's token and durations.
 	OnTerms
+	// OnBasisTerms is like OnTerms, for those of the basis.
+	OnBasisTerms
 	// Vouched holds while the alive key names the claim and has a lease.
 	Vouched
 )
@@ -50,16 +52,37 @@ func Decide(effect Effect, basis *driver.Observation, w *driver.Write) (t Txn) {
 	} else if basis.State != driver.Absent {
 		t.Transitions++
 	}
+	stretches := w.MaxDuration != 0
 	switch {
 	case effect == Take && basis.Alive:
 		t.Require = Unchanged
 	case effect == Take:
 		t.Require = Unchanged | NotAlive
-	case effect == Bump && basis.Duration == w.Duration:
+	case !stretches || w.Overlap:
+	// The write may land after a stretch, and etcd can't tell which of two durations is longer.
+	case basis.Native && w.Duration >= basis.Duration:
+		t.Require |= OnBasisTerms
+	default:
+		t.Require |= Unchanged
+	}
+	switch {
+	case effect != Bump, stretches && !basis.Native:
+	case !w.Overlap && basis.Duration == w.Duration && basis.MaxDuration == w.MaxDuration:
+		// Leaving out the terms spares a token that was raised by hand since the basis.
 		t.Skip = Vouched
+	default:
+		t.Skip = Vouched | OnTerms
 	}
 	return t
 }
+
+// BasisTerms is what OnBasisTerms compares.
+func (t *Txn) BasisTerms() driver.Claim {
+	return driver.Claim{Holder: t.Basis.Holder, Token: t.Basis.Token, Duration: t.Basis.Duration, MaxDuration: t.Basis.MaxDuration}
+}
+
+// ConflictEndsClaim is false if a conflict may only mean that the basis was out of date.
+func (t *Txn) ConflictEndsClaim() bool { return t.Require == Held }
 
 // Observe says what the keys mean. An alive key without a lease, as in a copy of the
 // data, would never go, and doesn't count.

@@ -21,3 +21,11 @@ func TestEachWriteHasASecondOfItsOwn(t *testing.T) {
 		assert.Equal(t, want, got)
 	}
 }
+
+func TestStretchLeavesTheSecondOfAFrequentWrite(t *testing.T) {
+	var stamps kuberecord.Stamps
+	basis := &driver.Observation{}
+	stamps.Next(basis, &driver.Write{Claim: driver.Claim{Period: time.Second, MaxDuration: time.Minute}, Time: time.UnixMilli(4100)})
+	next := stamps.Next(basis, &driver.Write{Claim: driver.Claim{Period: 2 * time.Second, MaxDuration: time.Minute}, Time: time.UnixMilli(4600)})
+	assert.EqualValues(t, 5000, next.UnixMilli())
+}

@@ -19,7 +19,8 @@ const expirySweep = 500 * time.Millisecond
 type keeper struct {
 	*native
 	etcdrules.Keeper
-	route route
+	shrinks etcdrules.Shrinks
+	route   route
 	// One errand runs at a time, until its answer comes or busyUntil.
 	busyUntil time.Duration
 	ticking   bool
@@ -40,17 +41,27 @@ func (n *native) keeper(member int) *keeper {
 }
 
 func (k *keeper) sending(c *call) {
+	if c.op == machine.Renew {
+		c.basis, c.err = k.shrinks.Admit(c.basis, &c.write)
+	}
 	k.Sending(new(etcdrules.Decide(store.Effects[c.op], c.basis, &c.write)), k.now)
 }
 
 func (k *keeper) answered(c *call) {
-	if errors.Is(c.err, driver.ErrConflict) {
-		k.Stop(c.write.Holder)
-	}
-	if c.op != machine.Renew || c.err != nil {
+	if c.op != machine.Renew {
 		return
 	}
-	k.Renewed(new(etcdrules.Decide(etcdrules.Bump, c.basis, &c.write)), int64(c.number), k.now)
+	t, conflict := etcdrules.Decide(etcdrules.Bump, c.basis, &c.write), errors.Is(c.err, driver.ErrConflict)
+	if c.err == nil || conflict {
+		k.shrinks.Answered(&t, c.err == nil)
+	}
+	if conflict && t.ConflictEndsClaim() {
+		k.Stop(t.Holder)
+	}
+	if c.err != nil {
+		return
+	}
+	k.Renewed(&t, int64(c.number), k.now)
 	if k.route = c.route; c.number == 0 && k.now >= k.busyUntil {
 		k.work()
 	}

@@ -53,7 +53,7 @@ func (e *Etcd) Commit(t *etcdrules.Txn) (*driver.Observation, error) {
 		return e.seen, nil
 	}
 	e.put(driver.Record{
-		State: driver.Held, Holder: t.Holder, Native: true, Seq: t.Seq, Token: t.Token, Duration: t.Duration,
+		State: driver.Held, Holder: t.Holder, Native: true, Seq: t.Seq, Token: t.Token, Duration: t.Duration, MaxDuration: t.MaxDuration,
 		Transitions: t.Transitions, Acquired: t.Acquired.UTC(), Renewed: t.Time.UTC(),
 	})
 	switch t.Effect {
@@ -73,8 +73,14 @@ func (e *Etcd) passes(test etcdrules.Test, t *etcdrules.Txn) bool {
 	return (test&etcdrules.Unchanged == 0 || r.Rest == t.Basis.Rest) &&
 		(test&etcdrules.NotAlive == 0 || e.lease == 0) &&
 		(test&etcdrules.Held == 0 || r.Holder == t.Holder) &&
-		(test&etcdrules.OnTerms == 0 || r.Holder == t.Holder && r.Token == t.Token && r.Duration == t.Duration) &&
+		(test&etcdrules.OnTerms == 0 || e.onTerms(t.Claim)) &&
+		(test&etcdrules.OnBasisTerms == 0 || e.onTerms(t.BasisTerms())) &&
 		(test&etcdrules.Vouched == 0 || e.LeaseOf(t.Holder) != 0)
+}
+
+func (e *Etcd) onTerms(c driver.Claim) bool {
+	r := &e.record
+	return r.Holder == c.Holder && r.Token == c.Token && r.Duration == c.Duration && r.MaxDuration == c.MaxDuration
 }
 
 func (e *Etcd) put(record driver.Record) {

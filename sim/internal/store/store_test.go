@@ -27,6 +27,8 @@ type live struct {
 	store   store.Store
 	watches []chan *driver.Observation
 	stalled bool
+	// shrinks is set for etcd.
+	shrinks *etcdrules.Shrinks
 	// renewed stands in for the etcd backend's background job.
 	renewed func(etcdrules.Txn)
 }
@@ -58,6 +60,14 @@ func (l *live) call(ctx context.Context, op machine.Op, basis driver.Observation
 	defer l.mu.Unlock()
 	if op == machine.Get {
 		return *l.store.Get(), nil
+	}
+	if op == machine.Renew && l.shrinks != nil {
+		admitted, err := l.shrinks.Admit(&basis, &w)
+		if err != nil {
+			return driver.Observation{}, err
+		}
+		basis = *admitted
+		defer l.shrinks.Answered(new(etcdrules.Decide(etcdrules.Bump, &basis, &w)), false)
 	}
 	seen, err := l.store.Write(op, &basis, &w)
 	if err != nil {
@@ -149,7 +159,7 @@ func TestEtcd(t *testing.T) {
 	for name, vouches := range map[string]bool{"with the alive key": true, "without": false} {
 		t.Run(name, func(t *testing.T) {
 			locktest.TestStore(t, func(*testing.T) locktest.Subject {
-				l := &live{}
+				l := &live{shrinks: &etcdrules.Shrinks{}}
 				etcd := store.NewEtcd(l.changed)
 				if l.store = etcd; vouches {
 					l.renewed = func(t etcdrules.Txn) { _, _ = etcd.Commit(etcdrules.Restore(t)) }
@@ -166,7 +176,7 @@ func TestEtcd(t *testing.T) {
 // The simulated etcd skips the bytes, which would cost more than all the rest.
 func TestEtcdRecordsAreThoseOfTheCodec(t *testing.T) {
 	etcd := store.NewEtcd(func(*driver.Observation) {})
-	w := driver.Write{Claim: driver.Claim{Holder: "a_1", Token: 7, Duration: time.Minute, Acquired: time.Unix(1, 2)}, Time: time.Unix(3, 4)}
+	w := driver.Write{Claim: driver.Claim{Holder: "a_1", Token: 7, Duration: time.Minute, MaxDuration: time.Hour, Acquired: time.Unix(1, 2)}, Time: time.Unix(3, 4)}
 	for _, op := range []machine.Op{machine.Acquire, machine.Renew, machine.Release} {
 		w.Seq++
 		seen, err := etcd.Write(op, etcd.Get(), &w)
