@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leasehold/leasehold/internal/timing"
 	"github.com/leasehold/leasehold/sim/internal/engine"
 	"github.com/leasehold/leasehold/sim/internal/judge"
 	"github.com/leasehold/leasehold/sim/internal/spec"
@@ -41,7 +40,7 @@ type Experiment struct {
 	// Tuned gives client-go ReleaseOnCancel, and a request timeout of half its
 	// RenewDeadline, at least 1s.
 	Tuned bool
-	// Candidates defaults to one.
+	// Candidates defaults to one. A gated one restarts only if there is another to take the lock.
 	Candidates int
 	Profile    Profile
 	// Duration is the time to simulate. It defaults to a day for Measure, and for
@@ -75,7 +74,7 @@ func (e Experiment) Measure(ctx context.Context) (Measurement, error) {
 	if err != nil {
 		return Measurement{}, err
 	}
-	s := e.scenario(release, cmp.Or(e.Duration, day))
+	s := e.scenario(release, cmp.Or(e.Duration, day), release.LeaseDuration)
 	if err := s.Settle(); err != nil {
 		return Measurement{}, err
 	}
@@ -129,7 +128,8 @@ func (p *Profile) latency() spec.Latency {
 	return cmp.Or(spec.Latency{P50: p.P50, P99: cmp.Or(p.P99, p.P50)}, spec.Healthy)
 }
 
-func (e *Experiment) scenario(release spec.Release, duration time.Duration) *spec.Scenario {
+// scenario has spells of the given length, if the tail comes in spells.
+func (e *Experiment) scenario(release spec.Release, duration, spell time.Duration) *spec.Scenario {
 	p, pods := &e.Profile, spec.Group{Name: "app", Replicas: cmp.Or(e.Candidates, 1), Release: release}
 	if e.Tuned {
 		pods.RequestTimeout, pods.ReleaseOnCancel = release.UsualTimeout(), true
@@ -147,67 +147,12 @@ func (e *Experiment) scenario(release spec.Release, duration time.Duration) *spe
 	add(p.Errors > 0, spec.Event{Do: spec.Fail, Share: p.Errors})
 	add(p.Outage > 0, spec.Event{Do: spec.Fail, For: p.Outage, Every: p.OutageEvery})
 	add(p.Spell > 0, spec.Event{Do: spec.Slow, For: p.Spell, Every: p.SpellEvery, Latency: spec.Constant(p.SpellLatency)})
-	if l, lease := p.latency(), release.LeaseDuration; p.TailInSpells && l.P99 > l.P50 {
+	if l := p.latency(); p.TailInSpells && l.P99 > l.P50 {
 		// A short run must meet a spell too.
-		every := max(min(100*lease, duration), 2*lease)
-		add(true, spec.Event{Do: spec.Slow, For: lease, Every: every, Latency: spec.Constant(l.P99 - l.P50)})
+		every := max(min(100*spell, duration), 2*spell)
+		add(true, spec.Event{Do: spec.Slow, For: spell, Every: every, Latency: spec.Constant(l.P99 - l.P50)})
 	}
 	return s
-}
-
-// The bounds of ShortestLease, in seconds.
-const (
-	shortestLease = 2
-	usualLease    = 15
-	longestLease  = 960
-)
-
-// ShortestLease finds the least LeaseDuration, in whole seconds from 2s to 16m,
-// at which the election loses at most so many terms a day and is led at least 95%
-// of the time. The other two timings keep the defaults' proportions, with
-// RetryPeriod at most 2s. If found is false, the measurement is that at 16m.
-func (e Experiment) ShortestLease(ctx context.Context, lossesPerDay float64) (m Measurement, found bool, err error) {
-	release, err := e.check()
-	if err != nil {
-		return m, false, err
-	}
-	if !(lossesPerDay > 0 && lossesPerDay <= 1e5) {
-		return m, false, fmt.Errorf("the budget of losses a day (%v) must be above 0 and at most 100000; write 0.1 for one in ten days", lossesPerDay)
-	}
-	// The answer is above tooShort, and once found, at most enough.
-	tooShort, enough := shortestLease-1, 0
-	for lease := usualLease; lease > tooShort && lease <= longestLease; {
-		tried, meets, err := e.tryLease(ctx, release, time.Duration(lease)*time.Second, lossesPerDay)
-		if err != nil {
-			return m, false, err
-		}
-		if meets || !found {
-			m, found = tried, meets
-		}
-		if meets {
-			enough = lease
-		} else {
-			tooShort = lease
-		}
-		if lease *= 2; found {
-			lease = (tooShort + enough) / 2
-		}
-	}
-	return m, found, nil
-}
-
-func (e *Experiment) tryLease(ctx context.Context, release spec.Release, lease time.Duration, lossesPerDay float64) (Measurement, bool, error) {
-	const leastLed, mostPeriods = 0.95, 1_000_000
-	renew := (lease * 2 / 3).Truncate(100 * time.Millisecond)
-	release.Timings = timing.Timings{LeaseDuration: lease, RenewDeadline: renew, RetryPeriod: min(renew/5, timing.Default.RetryPeriod)}
-	tenLosses := time.Duration(min(10*float64(day)/lossesPerDay, float64(mostPeriods*release.RetryPeriod)))
-	s := e.scenario(release, cmp.Or(e.Duration, max(tenLosses, day)))
-	if err := s.CheckSize(); err != nil {
-		return Measurement{}, false, err
-	}
-	allowed := lossesPerDay * float64(s.Duration) / float64(day)
-	m, err := measure(ctx, s, func(r *judge.Report) bool { return float64(r.Jobs[0].Losses) > allowed })
-	return m, float64(m.Losses) <= allowed && m.Led >= leastLed, err
 }
 
 // Failover is the time from a leader's crash, with its host, to the next worker.
@@ -233,9 +178,9 @@ func (e Experiment) Failover(ctx context.Context) (Failover, error) {
 	e.Profile.Outage, e.Profile.Spell, e.Profile.TailInSpells = 0, 0, false
 	var times []time.Duration
 	for trial := range trials {
-		lease := release.LeaseDuration
+		lease := release.LongestLease()
 		crashAt := 3*lease + lease*time.Duration(trial)/trials
-		s := e.scenario(release, crashAt+20*lease)
+		s := e.scenario(release, crashAt+20*lease, 0)
 		s.Seed = e.Seed*trials + uint64(trial)
 		s.Events = append(s.Events, spec.Event{Do: spec.Crash, At: crashAt, Who: spec.Leader, For: s.Duration})
 		if err := s.CheckSize(); err != nil {

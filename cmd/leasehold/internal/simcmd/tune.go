@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,8 +36,10 @@ func tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tune",
 		Short: "Find the shortest timings that a store's latency allows",
-		Long: `Find the shortest timings at which an election loses no more terms than the
-budget allows, for leasehold and for client-go. Exit 1 if leasehold has none.`,
+		Long: `Find the shortest timings at which the work restarts no more often than the
+budget allows, for leasehold and for client-go, each without and with a gate.
+Under leasehold's gate, the advice is a lease and a maximum. Exit 1 if leasehold
+has no such timings.`,
 		Example: "  leasehold sim tune --p50 500ms --p99 8s --error-rate 1% --outage 9s",
 		Args:    cobra.NoArgs,
 	}
@@ -53,7 +56,7 @@ budget allows, for leasehold and for client-go. Exit 1 if leasehold has none.`,
 	flags.BoolVar(&base.BasicVerbs, "basic-verbs", false, "the Role has only get, create and update")
 	flags.Uint64Var(&base.Seed, "seed", 1, "decides all chance")
 	locks := flags.String("locks", "leases", "leases, configmaps, configmapsleases or etcd")
-	budget := flags.Float64("losses", 1, "the budget of lost terms a day")
+	budget := flags.Float64("losses", 1, "the budget of restarts a day: lost terms, or under a gate, lost locks")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if strings.Contains(*locks, "@") {
 			return errors.New("--locks takes no timings, because tune chooses them; remove the @ and what follows")
@@ -68,7 +71,7 @@ budget allows, for leasehold and for client-go. Exit 1 if leasehold has none.`,
 		if done(); err != nil {
 			return err
 		}
-		return outcome(all[0].Shortest != nil, emit(cmd, asJSON, all, func(w io.Writer, all []*advice) { writeAdvice(w, all, *budget) }))
+		return outcome(slices.ContainsFunc(all, (*advice).suitsLeasehold), emit(cmd, asJSON, all, func(w io.Writer, all []*advice) { writeAdvice(w, all, *budget) }))
 	}
 	return cmd
 }
@@ -82,7 +85,21 @@ func contenders(base sim.Experiment, locks string) []*advice {
 	}
 	tuned := plain
 	tuned.Tuned = true
-	return []*advice{{Library: "leasehold", experiment: ours}, {Library: "client-go", experiment: plain}, {Library: "client-go tuned", experiment: tuned}}
+	// A gated process restarts only when another takes the lock.
+	oursGated, theirsGated := base, tuned
+	oursGated.Release, oursGated.Candidates = fmt.Sprintf("leasehold+gate:%s@///%s", locks, base.Profile.AdvisedMaximum()), 3
+	theirsGated.Release, theirsGated.Candidates = "client-go+gate:leases", 3
+	return []*advice{
+		{Library: "leasehold", experiment: ours},
+		{Library: "client-go", experiment: plain},
+		{Library: "client-go tuned", experiment: tuned},
+		{Library: "leasehold gated", experiment: oursGated},
+		{Library: "client-go gated", experiment: theirsGated},
+	}
+}
+
+func (a *advice) suitsLeasehold() bool {
+	return a.Shortest != nil && strings.HasPrefix(a.Library, "leasehold")
 }
 
 func (a *advice) find(ctx context.Context, budget float64, step func()) error {
@@ -108,18 +125,22 @@ func (a *advice) find(ctx context.Context, budget float64, step func()) error {
 }
 
 func writeAdvice(w io.Writer, all []*advice, budget float64) {
-	header := []string{"", "timings", "losses/day", "led", "failover", "p99", "simulated"}
+	header := []string{"", "timings", "restarts/day", "led", "failover", "p99", "simulated"}
 	shortest, usual := [][]string{header}, [][]string{header}
 	for _, a := range all {
 		shortest, usual = append(shortest, a.Shortest.row(a.Library)), append(usual, a.Default.row(a.Library))
 	}
-	fmt.Fprintf(w, "The shortest timings within a budget of %v lost terms a day:\n\n", budget)
+	fmt.Fprintf(w, "The shortest timings within a budget of %v restarts a day:\n\n", budget)
 	writeTable(w, shortest)
 	fmt.Fprint(w, "\nThe default timings:\n\n")
 	writeTable(w, usual)
-	fmt.Fprint(w, "\nTimings are LeaseDuration/RenewDeadline/RetryPeriod. Failover follows a crash.\n",
-		"Besides single slow requests, 1% of the time passes in spells at the p99 latency.\n",
-		"\"Tuned\" times requests out after half the RenewDeadline.\n")
+	fmt.Fprint(w, `
+Timings are LeaseDuration/RenewDeadline/RetryPeriod, and then MaxLeaseDuration.
+Failover follows a crash. Besides single slow requests, 1% of the time passes in
+spells at the p99 latency. "Tuned" times requests out after half the
+RenewDeadline. "Gated" is RunGated, or v0.38's Recovery, tuned: the work restarts
+only if another takes the lock. Set no maximum beside client-go up to v0.26.
+`)
 }
 
 func (s *setting) row(library string) []string {
@@ -137,7 +158,7 @@ func (s *setting) row(library string) []string {
 	}
 	f := s.Failover
 	return []string{
-		library, s.Release[strings.LastIndexByte(s.Release, '@')+1:], fmt.Sprintf("%.2f", s.LossesPerDay), fmt.Sprintf("%.2f%%", 100*s.Led),
+		library, s.Release[strings.LastIndexByte(s.Release, '@')+1:], fmt.Sprintf("%.2f", s.RestartsPerDay), fmt.Sprintf("%.2f%%", 100*s.Led),
 		failover(f.P50, 2*f.Stuck >= f.Crashes), failover(f.P99, 100*f.Stuck >= f.Crashes),
 		fmt.Sprintf("%.1f days", time.Duration(s.Simulated).Hours()/24),
 	}
