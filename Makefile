@@ -25,7 +25,7 @@ test: compile
 # Compiling beside running elections would starve them, so it is done first.
 compile:
 	@$(call each,$(CODE),$(COMPILE) ./...)
-	@$(call each,tools/etcd test/peers/v0.23 bench/v0.23,$(COMPILE) tool)
+	@$(call each,tools/etcd test/peers/v0.23,$(COMPILE) tool)
 	@$(call each,$(RACED),$(COMPILE) -race -test ./...)
 
 busy:

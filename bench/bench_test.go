@@ -29,6 +29,9 @@ const tiny = "-timings 2s/1400ms/200ms -profile healthy -profile p50=10ms,p99=50
 // runTiny returns what a later run with -keep would read.
 func runTiny(t *testing.T, flags string) (results *report.Results, dir, printed string) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs servers, or builds programs")
+	}
 	dir = t.TempDir()
 	o, err := parseOptions(append(strings.Fields(tiny+" "+flags), "-out", dir), io.Discard)
 	require.NoError(t, err)

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/leasehold/leasehold/bench/internal/report"
-	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 const resultsFile = "results.json"
@@ -38,31 +36,16 @@ func (s *session) save() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(write(s.out, resultsFile, data), write(s.out, "report.md", []byte(s.results.Markdown())), writePlots(s.results, s.out))
+	return errors.Join(write(s.out, resultsFile, data), writeReport(s.results, s.out, "report.md"))
 }
 
-// marker ends the part of docs/performance.md that people write.
-const marker = "<!-- The rest is written by `make bench ARGS=-publish`. -->\n"
-
-func publish(results *report.Results) error {
-	docs := filepath.Join(testenv.Root(), "docs")
-	page, err := os.ReadFile(filepath.Join(docs, "performance.md"))
-	if err != nil {
-		return err
-	}
-	prose, _, found := strings.Cut(string(page), marker)
-	if !found {
-		return fmt.Errorf("docs/performance.md lacks the line %q; put it where the tables begin", marker)
-	}
-	return errors.Join(write(docs, "performance.md", []byte(prose+marker+"\n"+results.Markdown())), writePlots(results, docs))
-}
-
-func writePlots(results *report.Results, dir string) error {
+// writeReport puts the plots in img, beside the page.
+func writeReport(results *report.Results, dir, page string) error {
 	plots, err := results.Plots()
 	for name, svg := range plots {
 		err = errors.Join(err, write(filepath.Join(dir, "img"), name, svg))
 	}
-	return err
+	return errors.Join(err, write(dir, page, []byte(results.Markdown())))
 }
 
 func write(dir, name string, data []byte) error {

@@ -61,7 +61,7 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 	flags.BoolVar(&o.Everything, "everything", false, "give every contender the frontier and the largest sizes")
 	flags.StringVar(&o.out, "out", "results", "`directory` for report.md, results.json and img; relative to bench/")
 	flags.BoolVar(&o.keep, "keep", false, "keep the results in -out of the sections that aren't run")
-	flags.BoolVar(&o.publish, "publish", false, "also put the tables and plots into docs/performance.md")
+	flags.BoolVar(&o.publish, "publish", false, "also put the tables and plots into bench/REPORT.md and bench/img")
 
 	err := errors.Join(append(defaults, flags.Parse(args))...)
 	if errors.Is(err, flag.ErrHelp) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/leasehold/leasehold/bench/internal/measure"
 	"github.com/leasehold/leasehold/bench/internal/report"
+	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 var sectionNames = []string{"latency", "sweep", "events", "candidates", "locks", "simulator", "footprint"}
@@ -56,7 +58,7 @@ func run(ctx context.Context, o *options, servers *measure.Servers, args []strin
 	fmt.Fprint(stdout, s.results.Markdown())
 	fmt.Fprintf(progress, "report.md, results.json and the plots are in %s\n", o.out)
 	if o.publish {
-		return publish(s.results)
+		return writeReport(s.results, filepath.Join(testenv.Root(), "bench"), "REPORT.md")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/leasehold/leasehold/test/rig/proc"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
@@ -111,10 +112,6 @@ func (s *stage) partition(ctx context.Context) error {
 }
 
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	proc.Sleep(ctx, d)
+	return context.Cause(ctx)
 }

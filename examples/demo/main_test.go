@@ -10,6 +10,9 @@ import (
 )
 
 func TestDemoShowsEveryHandover(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs etcd")
+	}
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), &out, 6*time.Second, false), &out)
 	assert.Equal(t, 3, strings.Count(out.String(), "after the last invoice of"), &out)

@@ -70,13 +70,13 @@ func newContests() []*contest {
 func (c *contest) control() bool { return c.program != fleet.Leasehold }
 
 // connect gives each seat its own way to each server.
-func (c *contest) connect(to *servers) (err error) {
+func (c *contest) connect(to *servers) error {
 	c.fleet.OnEvent, c.began = c.stepped, map[termID]time.Duration{}
 	for i := range c.seats {
 		s := &c.seats[i]
 		s.config = worker.Config{
 			Identity: fmt.Sprint(c.name, "-", i), Timings: timings, Tuned: true,
-			Drain: drains[i], Step: 40 * time.Millisecond, CollectGarbage: i == survivor,
+			Drain: drains[i], Step: 40 * time.Millisecond,
 		}
 		for _, kind := range c.locks {
 			s.config.Locks = append(s.config.Locks, worker.Lock{Kind: kind, Namespace: to.namespace, Name: c.name})
@@ -90,9 +90,7 @@ func (c *contest) connect(to *servers) (err error) {
 			s.relays, addrs = append(s.relays, r), append(addrs, r.Addr())
 		}
 		s.config.Endpoints = addrs[:etcdMembers]
-		if s.config.Kubeconfig, err = to.kube.Kubeconfig(testenv.Via(to.user.Config(), addrs[etcdMembers]), ""); err != nil {
-			return err
-		}
+		s.config.Kube = fleet.Kube(testenv.Via(to.user.Config(), addrs[etcdMembers]))
 	}
 	return nil
 }
@@ -115,11 +113,23 @@ func (c *contest) fill(s *seat) error {
 	return err
 }
 
+// usage is what a process holds. It is empty if the process has exited.
+type usage struct {
+	fleet.Usage
+	process string
+}
+
+func (c *contest) weighSurvivor() usage {
+	w := c.seats[survivor].worker
+	used, err := w.Usage(true)
+	if err != nil {
+		return usage{}
+	}
+	return usage{used, w.Name}
+}
+
 // stepped turns each step of work into a write.
 func (c *contest) stepped(w *fleet.Worker, event worker.Event) {
-	if event.Kind != worker.Worked {
-		return
-	}
 	from := 0
 	for c.seats[from].config.Identity != w.Config.Identity {
 		from++

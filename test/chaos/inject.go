@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
 	"github.com/leasehold/leasehold/test/rig/relay"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
@@ -32,7 +33,7 @@ func (c *contest) open(ctx context.Context) error {
 			return err
 		}
 	}
-	sleep(ctx, lease*4/3)
+	proc.Sleep(ctx, lease*4/3)
 	_ = first.Pause() // fails only if it has exited, as it may after a lapse
 	if _, _, err := c.fleet.Await(ctx, func(s history.Span) bool { return s.Worker != first.Name }); err != nil {
 		return err
@@ -77,7 +78,7 @@ func (c *contest) meetNewcomer(ctx context.Context, f fault, remove func(context
 			return err
 		}
 	}
-	defer sleep(ctx, f.lasts)
+	defer proc.Sleep(ctx, f.lasts)
 	return c.fill(newcomer)
 }
 
@@ -108,7 +109,7 @@ func (c *contest) disturbProcess(ctx context.Context, s *seat, f fault) error {
 	switch f.kind {
 	case pause:
 		_ = w.Pause()
-		sleep(ctx, f.lasts)
+		proc.Sleep(ctx, f.lasts)
 		_ = w.Resume()
 		return nil
 	case shutdown:
@@ -119,7 +120,7 @@ func (c *contest) disturbProcess(ctx context.Context, s *seat, f fault) error {
 	default:
 		w.Crash()
 	}
-	sleep(ctx, f.lasts/4)
+	proc.Sleep(ctx, f.lasts/4)
 	return c.fill(s)
 }
 
@@ -146,9 +147,9 @@ func (c *contest) disturbNetwork(ctx context.Context, s *seat, f fault) {
 		// that counted from the reply would outlive the lease.
 		lag := timings.RenewDeadline * 19 / 20
 		each(func(r *relay.TCP) { r.Delay(0, lag) })
-		sleep(ctx, timings.RetryPeriod)
+		proc.Sleep(ctx, timings.RetryPeriod)
 		each(func(r *relay.TCP) { r.Delay(lease, lag) })
-		sleep(ctx, lag)
+		proc.Sleep(ctx, lag)
 		each(func(r *relay.TCP) { r.Cut(); r.Delay(0, 0) })
 		rest = lease
 	case cutEndpoint:
@@ -157,6 +158,6 @@ func (c *contest) disturbNetwork(ctx context.Context, s *seat, f fault) {
 		defer c.resource.cut(s)()
 		each((*relay.TCP).Cut)
 	}
-	sleep(ctx, rest)
+	proc.Sleep(ctx, rest)
 	each((*relay.TCP).Heal)
 }

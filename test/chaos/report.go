@@ -87,8 +87,8 @@ func (r *Report) String() string {
 			fmt.Fprintf(table, "%s\tnone\t\t\t\n", o.name)
 			continue
 		}
-		fmt.Fprintf(table, "%s\t%d → %d\t%d → %d\t%.2f → %.2f\t%.1f → %.1f\n", o.name, a.Goroutines, b.Goroutines, a.descriptors, b.descriptors,
-			float64(a.HeapBytes)/1e6, float64(b.HeapBytes)/1e6, float64(a.residentBytes)/1e6, float64(b.residentBytes)/1e6)
+		fmt.Fprintf(table, "%s\t%d → %d\t%d → %d\t%.2f → %.2f\t%.1f → %.1f\n", o.name, a.Goroutines, b.Goroutines, a.Descriptors, b.Descriptors,
+			float64(a.HeapBytes)/1e6, float64(b.HeapBytes)/1e6, float64(a.ResidentBytes)/1e6, float64(b.ResidentBytes)/1e6)
 	}
 	_ = table.Flush()
 	return text.String()

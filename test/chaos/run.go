@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
 )
 
 // patience is generous because it only delays the report of a failure.
@@ -24,6 +25,11 @@ type Options struct {
 	Faults   int
 	// Progress gets a line for each round.
 	Progress io.Writer
+}
+
+// Replay returns the command that plays the same schedule.
+func (o Options) Replay() string {
+	return fmt.Sprintf("make chaos ARGS='-seed %d -duration %s -faults %d'", o.Seed, o.Duration, o.Faults)
 }
 
 type run struct {
@@ -74,7 +80,7 @@ func (r *run) play(ctx context.Context) error {
 		return err
 	}
 	for i, c := range r.contests {
-		r.report.elections[i].start = measure(c.seats[survivor].worker)
+		r.report.elections[i].start = c.weighSurvivor()
 	}
 	for rounds := newSchedule(r.Seed); r.report.elapsed < r.Duration || r.report.total() < r.Faults; {
 		if err := r.round(ctx, rounds.round()); err != nil {
@@ -83,9 +89,9 @@ func (r *run) play(ctx context.Context) error {
 		r.report.elapsed = history.Now() - start
 	}
 	// Requests that a fault left hanging are given up within a lease.
-	sleep(ctx, lease*3/2)
+	proc.Sleep(ctx, lease*3/2)
 	for i, c := range r.contests {
-		r.report.elections[i].end = measure(c.seats[survivor].worker)
+		r.report.elections[i].end = c.weighSurvivor()
 	}
 	return nil
 }
@@ -95,7 +101,7 @@ func (r *run) round(ctx context.Context, faults []fault) error {
 	var injecting errgroup.Group
 	for _, f := range faults {
 		injecting.Go(func() error {
-			sleep(ctx, f.after)
+			proc.Sleep(ctx, f.after)
 			if f.layer == etcdLayer || f.layer == kubeLayer {
 				return r.servers.suffer(ctx, f)
 			}

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -15,8 +16,12 @@ import (
 )
 
 func TestAMinuteOfChaos(t *testing.T) {
-	// The opening takes a part of the minute, and the last round runs to its end.
-	report, err := Run(t.Context(), Options{Seed: 1, Duration: time.Minute - roundLength, Faults: 24, Progress: t.Output()})
+	if testing.Short() {
+		t.Skip("needs servers")
+	}
+	options := Options{Seed: uint64(rand.Uint32()), Duration: time.Minute, Faults: 24, Progress: t.Output()}
+	t.Logf("seed %d; replay: %s", options.Seed, options.Replay())
+	report, err := Run(t.Context(), options)
 	t.Log(report)
 	if err == nil {
 		err = report.Err()
@@ -32,6 +37,9 @@ func TestAMinuteOfChaos(t *testing.T) {
 }
 
 func TestAProcessThatEndsUnaskedIsAViolation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a worker")
+	}
 	unserved, err := testenv.ReservePort()
 	require.NoError(t, err)
 	defer unserved.Release()

@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
@@ -104,14 +104,14 @@ func disturb(ctx context.Context, target server, f fault) error {
 	switch f.kind {
 	case etcdPause, kubePause:
 		err := target.Pause()
-		sleep(ctx, f.lasts)
+		proc.Sleep(ctx, f.lasts)
 		return errors.Join(err, target.Resume())
 	case etcdStop:
 		target.Stop()
 	default:
 		target.Kill()
 	}
-	sleep(ctx, f.lasts)
+	proc.Sleep(ctx, f.lasts)
 	if target.Start() == nil {
 		return nil
 	}
@@ -148,7 +148,7 @@ func (s *servers) probe(ctx context.Context) error {
 func (s *servers) watchHeal(ctx context.Context, recovered func(heal) bool) (heal, error) {
 	var h heal
 	well := false
-	for giveUp := history.Now() + patience; ctx.Err() == nil; sleep(ctx, lease/6) {
+	for giveUp := history.Now() + patience; ctx.Err() == nil; proc.Sleep(ctx, lease/6) {
 		asked := history.Now()
 		err := s.probe(ctx)
 		now := history.Now()
@@ -170,11 +170,4 @@ func (s *servers) watchHeal(ctx context.Context, recovered func(heal) bool) (hea
 		}
 	}
 	return h, ctx.Err()
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -38,15 +38,10 @@ func newDuel(s *scene, r release, name string) *duel {
 		require.NoError(s.t, err)
 		s.t.Cleanup(wire.Close)
 		config := s.config(r)
-		config.Kubeconfig, config.Endpoints = s.kubeconfig(testenv.Via(s.user.Config(), wire.Addr())), []string{wire.Addr()}
+		config.Kube, config.Endpoints = fleet.Kube(testenv.Via(s.user.Config(), wire.Addr())), []string{wire.Addr()}
 		return &contender{config: config, wire: wire}
 	}
 	return &duel{scene: s, release: r, name: name, first: newContender(), second: newContender()}
-}
-
-// seconds turns a time at the default timings into one at the duel's.
-func (d *duel) seconds(n float64) time.Duration {
-	return time.Duration(n / worker.DefaultTimings.LeaseDuration.Seconds() * float64(d.timings.LeaseDuration))
 }
 
 func (d *duel) launch(c *contender) { c.Worker = d.startWith(d.release.program, c.config) }
@@ -90,7 +85,7 @@ func (d *duel) storeReturns(fail func(*relay.TCP)) {
 	d.begin()
 	fail(d.first.wire)
 	fail(d.second.wire)
-	time.Sleep(d.seconds(25))
+	time.Sleep(25 * time.Second)
 	back := history.Now()
 	d.first.wire.Heal()
 	d.second.wire.Heal()

@@ -19,16 +19,9 @@ var backends = []release{
 	leasehold(worker.Lease), leasehold(worker.ConfigMap), leasehold(worker.ConfigMap, worker.Lease), leasehold(worker.Etcd),
 }
 
-var (
-	// scaled keeps the defaults' proportions.
-	scaled = worker.Timings{LeaseDuration: 6 * time.Second, RenewDeadline: 4 * time.Second, RetryPeriod: 800 * time.Millisecond}
-	// unscaled leaves a busy machine seconds to spare where a term must be kept.
-	unscaled = worker.DefaultTimings
-)
-
 var faults = []struct {
 	name string
-	// timings give way to the defaults when figures are taken.
+	// timings are the defaults if unset, and when figures are taken.
 	timings worker.Timings
 	play    func(*duel)
 }{
@@ -37,15 +30,15 @@ var faults = []struct {
 		d.stop(d.first.Worker)
 		d.takesOver(d.second.Worker)
 	}},
-	{name: "shutdown with a 20s drain", timings: scaled, play: func(d *duel) {
-		d.first.config.Drain = d.seconds(20)
+	{name: "shutdown with a 20s drain", play: func(d *duel) {
+		d.first.config.Drain = 20 * time.Second
 		d.begin()
 		asked := history.Now()
 		d.stop(d.first.Worker)
 		d.takesOver(d.second.Worker)
-		assert.GreaterOrEqual(d.t, d.History()[0].End, asked+d.seconds(20), "the term did not last through the drain")
+		assert.GreaterOrEqual(d.t, d.History()[0].End, asked+20*time.Second, "the term did not last through the drain")
 	}},
-	{name: "crash", timings: scaled, play: func(d *duel) {
+	{name: "crash", play: func(d *duel) {
 		d.begin()
 		crashed := history.Now()
 		d.first.Crash()
@@ -59,15 +52,15 @@ var faults = []struct {
 		d.launch(d.first)
 		d.measure(d.awaitWork(d.first.Worker).Start - killed)
 	}},
-	{name: "leader cut off", timings: scaled, play: func(d *duel) {
+	{name: "leader cut off", play: func(d *duel) {
 		d.begin()
 		d.first.wire.Cut()
 		cut := history.Now()
 		d.measure(d.awaitWork(d.second.Worker).Start - cut)
 		d.first.wire.Heal()
-		d.outlast(d.seconds(4))
+		d.outlast(4 * time.Second)
 	}},
-	{name: "leader paused past its lease", timings: scaled, play: func(d *duel) {
+	{name: "leader paused past its lease", play: func(d *duel) {
 		d.begin()
 		paused := history.Now()
 		require.NoError(d.t, d.first.Pause())
@@ -75,61 +68,57 @@ var faults = []struct {
 		require.NoError(d.t, d.first.Resume())
 		d.awaitLog(d.first.Worker, d.second.Name)
 	}},
-	{name: "replies 9s late, then cut off", timings: scaled, play: func(d *duel) {
+	{name: "replies 9s late, then cut off", play: func(d *duel) {
 		d.begin()
-		d.first.wire.Delay(0, d.seconds(9))
-		time.Sleep(d.seconds(2.2))
+		d.first.wire.Delay(0, 9*time.Second)
+		time.Sleep(2200 * time.Millisecond)
 		// The store hears nothing more, but the last reply still comes: the worst case for counting from it.
-		d.first.wire.Delay(relay.Forever, d.seconds(9))
+		d.first.wire.Delay(relay.Forever, 9*time.Second)
 		d.awaitWork(d.second.Worker)
-		d.outlast(d.seconds(4))
+		d.outlast(4 * time.Second)
 	}},
-	{name: "connection goes silent", timings: unscaled, play: func(d *duel) {
+	{name: "connection goes silent", play: func(d *duel) {
 		d.begin()
 		d.first.wire.Silence()
-		d.keepsItsTerm(d.seconds(16))
+		d.keepsItsTerm(16 * time.Second)
 	}},
-	{name: "cut off for 9s", timings: unscaled, play: func(d *duel) {
-		outage := d.seconds(9)
-		if trials == 0 {
-			outage = d.seconds(7) // 9s can leave just one to renew in, which a busy machine may miss
-		}
+	{name: "cut off for 9s", play: func(d *duel) {
 		d.begin()
 		d.first.wire.Cut()
-		time.Sleep(outage)
+		time.Sleep(9 * time.Second)
 		d.first.wire.Heal()
-		d.keepsItsTerm(d.seconds(6))
+		d.keepsItsTerm(6 * time.Second)
 	}},
-	{name: "every request takes 7s", timings: unscaled, play: func(d *duel) {
+	{name: "every request takes 7s", play: func(d *duel) {
 		d.begin()
-		d.first.wire.Delay(d.seconds(3.5), d.seconds(3.5))
-		d.second.wire.Delay(d.seconds(3.5), d.seconds(3.5))
-		d.keepsItsTerm(d.seconds(25))
+		d.first.wire.Delay(3500*time.Millisecond, 3500*time.Millisecond)
+		d.second.wire.Delay(3500*time.Millisecond, 3500*time.Millisecond)
+		d.keepsItsTerm(25 * time.Second)
 	}},
-	{name: "lock deleted", timings: scaled, play: func(d *duel) {
+	{name: "lock deleted", play: func(d *duel) {
 		d.begin()
 		deleted := history.Now()
 		d.deleteLocks(d.release)
 		_, span := d.await(func(span history.Span) bool { return span.Start > deleted })
 		d.measure(span.Start - deleted)
-		d.outlast(d.seconds(4))
+		d.outlast(4 * time.Second)
 	}},
-	{name: "two processes, one identity", timings: scaled, play: func(d *duel) {
+	{name: "two processes, one identity", play: func(d *duel) {
 		d.first.config.Identity, d.second.config.Identity = "twin", "twin"
 		d.begin()
-		d.keepsItsTerm(d.seconds(16))
+		d.keepsItsTerm(16 * time.Second)
 		d.stop(d.first.Worker)
 		d.awaitWork(d.second.Worker)
 	}},
-	{name: "store back after 25s of refusing", timings: scaled, play: func(d *duel) { d.storeReturns((*relay.TCP).Refuse) }},
-	{name: "store back after 25s of silence", timings: scaled, play: func(d *duel) { d.storeReturns((*relay.TCP).Cut) }},
+	{name: "store back after 25s of refusing", play: func(d *duel) { d.storeReturns((*relay.TCP).Refuse) }},
+	{name: "store back after 25s of silence", play: func(d *duel) { d.storeReturns((*relay.TCP).Cut) }},
 }
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	for _, fault := range faults {
 		timings := fault.timings
-		if trials > 0 {
+		if trials > 0 || timings == (worker.Timings{}) {
 			timings = worker.DefaultTimings
 		}
 		for _, backend := range slices.Repeat(backends, max(1, trials)) {
@@ -144,13 +133,13 @@ func TestFaultsBreakThePeers(t *testing.T) {
 	t.Parallel()
 	clientGo, concurrency := release{fleet.ClientGo, []string{worker.Lease}}, release{fleet.Concurrency, []string{worker.Etcd}}
 	t.Run("client-go with one identity", func(t *testing.T) {
-		d := newDuel(newScene(t, unscaled), clientGo, "")
+		d := newDuel(newScene(t, worker.DefaultTimings), clientGo, "")
 		d.first.config.Identity, d.second.config.Identity = "twin", "twin"
 		d.begin()
 		d.awaitOverlap()
 	})
 	t.Run("tuned client-go draining", func(t *testing.T) {
-		d := newDuel(newScene(t, unscaled), clientGo, "")
+		d := newDuel(newScene(t, worker.DefaultTimings), clientGo, "")
 		d.first.config.Tuned, d.first.config.Drain = true, patience
 		d.begin()
 		require.NoError(t, d.first.Terminate())

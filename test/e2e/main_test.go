@@ -5,6 +5,7 @@
 package e2e_test
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -35,6 +36,9 @@ func run(m *testing.M) (status int, err error) {
 			return 0, fmt.Errorf("LEASEHOLD_FIGURES (%q) must be a number of trials, such as 7", text)
 		}
 	}
+	if flag.Parse(); testing.Short() {
+		return m.Run(), nil
+	}
 	// Compiling beside running elections would starve them.
 	for _, program := range []fleet.Program{fleet.Leasehold, fleet.ClientGo, fleet.ClientGoOld, fleet.Concurrency} {
 		if _, err := program.Build(); err != nil {
@@ -47,4 +51,11 @@ func run(m *testing.M) (status int, err error) {
 	defer kube.Close()
 	defer figures.print()
 	return m.Run(), nil
+}
+
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs servers")
+	}
 }

@@ -28,6 +28,7 @@ func output(ctx context.Context, t *testing.T, dir string, env []string, program
 
 // This tests the last commit, not the working tree.
 func TestOutsideProgramBuildsAndLeads(t *testing.T) {
+	skipIfShort(t)
 	dir, root := t.TempDir(), testenv.Root()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/outside")))
 	// Known checksums spare a trip to the checksum database.

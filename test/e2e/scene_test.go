@@ -64,6 +64,7 @@ type scene struct {
 
 func newScene(t *testing.T, timings worker.Timings) *scene {
 	t.Helper()
+	skipIfShort(t)
 	t.Parallel()
 	s := &scene{Fleet: new(fleet.Fleet), t: t, timings: timings, etcd: kube.Etcd}
 	var err error
@@ -99,7 +100,7 @@ func (s *scene) etcdName() string { return s.namespace + "-" + lockName }
 
 // config reaches the stores directly.
 func (s *scene) config(r release) worker.Config {
-	config := worker.Config{Timings: s.timings, Kubeconfig: s.kubeconfig(s.user.Config()), Endpoints: s.etcd.Endpoints(), Step: 50 * time.Millisecond}
+	config := worker.Config{Timings: s.timings, Kube: fleet.Kube(s.user.Config()), Endpoints: s.etcd.Endpoints(), Step: 50 * time.Millisecond}
 	for _, kind := range r.kinds {
 		lock := worker.Lock{Kind: kind, Namespace: s.namespace, Name: lockName}
 		if kind == worker.Etcd {
@@ -121,7 +122,7 @@ func (s *scene) viaRequestRelay(config *worker.Config) *relay.Kube {
 	r, err := relay.NewKube(kube.Admin())
 	require.NoError(s.t, err)
 	s.t.Cleanup(r.Close)
-	config.Kubeconfig = s.kubeconfig(r.Config(s.user.Config()))
+	config.Kube = fleet.Kube(r.Config(s.user.Config()))
 	return r
 }
 

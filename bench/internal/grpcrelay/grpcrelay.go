@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/leasehold/leasehold/bench/internal/profile"
+	"github.com/leasehold/leasehold/test/rig/proc"
 )
 
 // Hooks decide on messages and learn of answers. Calls are concurrent.
@@ -93,7 +94,7 @@ func (r *Relay) call(ctx context.Context, method string, client grpc.ServerStrea
 	if !fate.Fail {
 		err = r.upstream.Invoke(context.WithoutCancel(ctx), method, &request, &reply)
 	}
-	if !sleepUntil(ctx, time.Now().Add(fate.ReplyDelay)) {
+	if !proc.Sleep(ctx, fate.ReplyDelay) {
 		return ctx.Err()
 	}
 	if err != nil {
@@ -193,7 +194,7 @@ func deliver(ctx context.Context, queue <-chan parcel, send func(parcel) error) 
 	for {
 		select {
 		case p := <-queue:
-			if !sleepUntil(ctx, p.due) {
+			if !proc.Sleep(ctx, time.Until(p.due)) {
 				return context.Cause(ctx)
 			}
 			if err := send(p); err != nil {
@@ -202,14 +203,5 @@ func deliver(ctx context.Context, queue <-chan parcel, send func(parcel) error) 
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-	}
-}
-
-func sleepUntil(ctx context.Context, t time.Time) bool {
-	select {
-	case <-time.After(time.Until(t)):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -2,14 +2,13 @@ package measure
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
 	"github.com/leasehold/leasehold/test/rig/relay"
-	"github.com/leasehold/leasehold/test/rig/testenv"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
@@ -73,14 +72,8 @@ type trial struct {
 	gaps   *Gaps
 	fleet  fleet.Fleet
 	config worker.Config
-	steps  chan step
 	leader *fleet.Worker
 	err    error
-}
-
-type step struct {
-	by *fleet.Worker
-	at time.Duration
 }
 
 func (r *Rig) runTrial(ctx context.Context, gaps *Gaps) error {
@@ -90,20 +83,12 @@ func (r *Rig) runTrial(ctx context.Context, gaps *Gaps) error {
 		return err
 	}
 	defer wire.Close()
-	t := &trial{rig: r, gaps: gaps, steps: make(chan step, 1024), config: worker.Config{
-		Locks: r.newLock(c), Endpoints: []string{wire.Addr()}, Timings: worker.Timings(r.Timings), Tuned: c.Tuned, Step: r.Timings.LeaseDuration,
-	}}
-	t.fleet.OnEvent = func(w *fleet.Worker, event worker.Event) {
-		if event.Kind == worker.Worked {
-			t.steps <- step{w, event.At}
-		}
-	}
+	t := &trial{rig: r, gaps: gaps, config: r.configure(r.tenant, c, r.via(c, wire.Addr()))}
 	defer t.fleet.Close()
-	t.config.Kubeconfig, t.err = r.kube.Kubeconfig(testenv.Via(r.credentials(c), wire.Addr()), r.namespace)
 
 	shutDown := func() { t.err = t.leader.Terminate() }
 	t.join()
-	t.awaitWork(ctx, 0, nil)
+	t.awaitWork(ctx, 0)
 	t.join()
 	t.replaceLeader(ctx, Handover, shutDown)
 	if c.Backend == Etcd {
@@ -121,10 +106,10 @@ func (r *Rig) runTrial(ctx context.Context, gaps *Gaps) error {
 	t.join()
 	r.settle(ctx)
 	wire.Refuse()
-	pause(ctx, Outage(r.Timings.LeaseDuration))
+	proc.Sleep(ctx, Outage(r.Timings.LeaseDuration))
 	back := history.Now()
 	wire.Heal()
-	t.note(Recovery, t.awaitWork(ctx, back, nil))
+	t.note(Recovery, t.awaitWork(ctx, back))
 	return t.err
 }
 
@@ -141,25 +126,16 @@ func (t *trial) replaceLeader(ctx context.Context, event Event, strike func()) {
 	t.rig.settle(ctx)
 	struck := history.Now()
 	strike()
-	t.note(event, t.awaitWork(ctx, struck, t.leader))
+	t.note(event, t.awaitWork(ctx, struck))
 }
 
-// awaitWork returns how long after since anybody but except worked.
-func (t *trial) awaitWork(ctx context.Context, since time.Duration, except *fleet.Worker) time.Duration {
-	ctx, cancel := t.rig.patiently(ctx)
-	defer cancel()
-	for t.err == nil {
-		select {
-		case s := <-t.steps:
-			if s.at > since && s.by != except {
-				t.leader = s.by
-				return s.at - since
-			}
-		case <-ctx.Done():
-			t.err = fmt.Errorf("nobody took over: %w\n%s", context.Cause(ctx), t.fleet.History())
-		}
+// awaitWork returns how long after since a new term began.
+func (t *trial) awaitWork(ctx context.Context, since time.Duration) time.Duration {
+	var span history.Span
+	if t.err == nil {
+		t.leader, span, t.err = t.rig.awaitTerm(ctx, &t.fleet, since)
 	}
-	return 0
+	return span.Start - since
 }
 
 func (t *trial) note(event Event, gap time.Duration) {

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leasehold/leasehold/bench/internal/crowd"
 	"github.com/leasehold/leasehold/bench/internal/profile"
 	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
 )
 
 const (
@@ -75,11 +75,11 @@ func (r *Rig) ConstantLatency(ctx context.Context) ([]*Stability, error) {
 }
 
 func (r *Rig) weatherAll(ctx context.Context, cells []*Stability, duration time.Duration) (err error) {
-	crowds, elections := map[fleet.Program]*crowd.Crowd{}, 0
+	crowds, elections := map[fleet.Program]*fleet.Process{}, 0
 	for _, cell := range cells {
 		elections += cell.Elections
 		if library := cell.Contender.Library; crowds[library] == nil {
-			if crowds[library], err = crowd.Start(library); err != nil {
+			if crowds[library], err = fleet.Launch(library); err != nil {
 				return err
 			}
 			defer crowds[library].Kill()
@@ -104,21 +104,24 @@ func (r *Rig) weatherAll(ctx context.Context, cells []*Stability, duration time.
 }
 
 // weatherOne elects a leader on a healthy store, and then brings on the profile.
-func (r *Rig) weatherOne(ctx context.Context, hosts *crowd.Crowd, cell *Stability, duration time.Duration) error {
+func (r *Rig) weatherOne(ctx context.Context, crowd *fleet.Process, cell *Stability, duration time.Duration) error {
 	w := &weather{contender: cell.Contender}
-	server, closeRelay, err := r.behindRelay(w)
+	way, closeRelay, err := r.behindRelay(w)
 	if err != nil {
 		return err
 	}
 	defer closeRelay()
-	election := hosts.NewElection(r.candidate(r.tenant, cell.Contender, server))
-	defer election.Disband()
-	if _, err := r.elect(ctx, election); err != nil {
+	var election fleet.Fleet
+	defer election.Close()
+	config := r.configure(r.tenant, cell.Contender, way)
+	config.Crowded = true
+	election.Join(crowd, config)
+	if _, _, err := r.awaitTerm(ctx, &election, 0); err != nil {
 		return err
 	}
 	for range replicas - 1 {
 		pauseUpTo(ctx, r.Timings.RetryPeriod)
-		election.Join()
+		election.Join(crowd, config)
 	}
 	r.settle(ctx)
 
@@ -130,12 +133,12 @@ func (r *Rig) weatherOne(ctx context.Context, hosts *crowd.Crowd, cell *Stabilit
 	}
 	for range spells {
 		w.set(p)
-		pause(ctx, spell)
+		proc.Sleep(ctx, spell)
 		w.set(nil)
-		pause(ctx, calm)
+		proc.Sleep(ctx, calm)
 	}
 	to := history.Now()
-	tally := election.Tally(from, to)
+	tally := election.History().Tally(from, to)
 	requests, renewals := w.metered()
 
 	cell.mu.Lock()
@@ -145,19 +148,11 @@ func (r *Rig) weatherOne(ctx context.Context, hosts *crowd.Crowd, cell *Stabilit
 	cell.InForce += time.Duration(spells) * spell
 	cell.Losses, cell.Unled, cell.Shared = cell.Losses+tally.Ended, cell.Unled+tally.Unled, cell.Shared+tally.Shared
 	cell.Requests, cell.renewals = cell.Requests+requests, append(cell.renewals, renewals...)
-	return hosts.Err()
-}
-
-// elect starts an election's first candidate, and waits until it works.
-func (r *Rig) elect(ctx context.Context, election *crowd.Election) (history.Span, error) {
-	ctx, cancel := r.patiently(ctx)
-	defer cancel()
-	election.Join()
-	return election.Leader(ctx, 0)
+	return crowd.Err()
 }
 
 // settle lets standbys find their leader, and ends at any phase of any library's renewals.
 func (r *Rig) settle(ctx context.Context) {
-	pause(ctx, r.Timings.RetryPeriod)
+	proc.Sleep(ctx, r.Timings.RetryPeriod)
 	pauseUpTo(ctx, max(r.Timings.LeaseDuration/3, r.Timings.RetryPeriod))
 }

@@ -9,10 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/leasehold/leasehold/bench/internal/crowd"
-	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/bench/internal/profile"
 	"github.com/leasehold/leasehold/internal/timing"
+	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
+	"github.com/leasehold/leasehold/test/rig/relay"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
@@ -52,9 +54,6 @@ type Rig struct {
 func (r *Rig) Start() (err error) {
 	// Compiling beside running elections would starve them.
 	for _, c := range r.Contenders {
-		if _, err := crowd.Build(c.Library); err != nil {
-			return err
-		}
 		if _, err := c.Library.Build(); err != nil {
 			return err
 		}
@@ -63,27 +62,25 @@ func (r *Rig) Start() (err error) {
 	return err
 }
 
-// candidate campaigns for a new lock of t's.
-func (r *Rig) candidate(t *tenant, c Contender, server host.Server) host.Candidate {
-	return host.Candidate{Locks: t.newLock(c), Server: server, Timings: worker.Timings(r.Timings), Tuned: c.Tuned}
+// configure makes config, which has the way to a server, campaign for a new lock of t's.
+func (r *Rig) configure(t *tenant, c Contender, config worker.Config) worker.Config {
+	config.Locks, config.Timings, config.Tuned = t.newLock(c), worker.Timings(r.Timings), c.Tuned
+	// Only the beginning and the end of the work matter.
+	config.Step = relay.Forever
+	return config
 }
 
-// patiently bounds a wait for something that takes a lease duration or so.
-func (r *Rig) patiently(ctx context.Context) (context.Context, context.CancelFunc) {
+// awaitTerm waits for a term that began after the given time and that, in a crowd, goes on.
+func (r *Rig) awaitTerm(ctx context.Context, election *fleet.Fleet, after time.Duration) (*fleet.Worker, history.Span, error) {
+	crowded := election.Workers()[0].Config.Crowded
 	limit := 8*r.Timings.LeaseDuration + time.Minute
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
-}
-
-// pause returns early if ctx ends, which the caller's next step or result reports.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
+	defer cancel()
+	return election.Await(ctx, func(s history.Span) bool { return s.Start > after && (!crowded || s.End == history.Ongoing) })
 }
 
 // pauseUpTo keeps elections out of step with each other, and faults with renewals.
-func pauseUpTo(ctx context.Context, d time.Duration) { pause(ctx, rand.N(d)) }
+func pauseUpTo(ctx context.Context, d time.Duration) { proc.Sleep(ctx, rand.N(d)) }
 
 // Quantiles sum up some durations, in seconds. P99 is the greatest of fewer than a hundred.
 type Quantiles struct {

@@ -3,16 +3,14 @@ package measure
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/leasehold/leasehold/bench/internal/crowd"
-	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/proc"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Cost is what one process uses in steady state. CPU, Resident and Connections
@@ -26,7 +24,9 @@ type Cost struct {
 	CPU         float64
 	Resident    int
 	Connections int
-	host.Memory
+	Goroutines  int
+	// LiveBytes are the heap that survives a collection, and the stacks.
+	LiveBytes uint64
 	// Losses counts terms that ended without a cause.
 	Losses int
 
@@ -52,7 +52,7 @@ func (r *Rig) ManyLocks(ctx context.Context) ([]*Cost, error) {
 }
 
 // scaleRun fills in a cost. Each call of newLock gives a candidate for another lock.
-type scaleRun func(ctx context.Context, process *crowd.Crowd, newLock func() host.Candidate, cost *Cost) error
+type scaleRun func(ctx context.Context, process *fleet.Process, newLock func() worker.Config, cost *Cost) error
 
 func (r *Rig) atEachSize(ctx context.Context, sizes []int, run scaleRun) ([]*Cost, error) {
 	var costs []*Cost
@@ -96,18 +96,16 @@ func (r *Rig) inNewProcess(ctx context.Context, cost *Cost, run scaleRun) error 
 	if err != nil {
 		return err
 	}
-	server := host.Server{Address: r.address(cost.Contender)}
-	if cost.Contender.Backend != Etcd {
-		if server, err = serverOf(own.credentials(cost.Contender)); err != nil {
-			return err
-		}
-	}
-	process, err := crowd.Start(cost.Contender.Library)
+	process, err := fleet.Launch(cost.Contender.Library)
 	if err != nil {
 		return err
 	}
 	defer process.Kill()
-	return run(ctx, process, func() host.Candidate { return r.candidate(own, cost.Contender, server) }, cost)
+	return run(ctx, process, func() worker.Config {
+		config := r.configure(own, cost.Contender, own.via(cost.Contender, r.address(cost.Contender)))
+		config.Crowded = true
+		return config
+	}, cost)
 }
 
 // startGap spreads starts over whole periods, so that renewals are spread too.
@@ -118,37 +116,37 @@ func (r *Rig) startGap(size int) time.Duration {
 
 func (r *Rig) startEvenly(ctx context.Context, n int, start func()) {
 	for i, began := 0, time.Now(); i < n; i++ {
-		pause(ctx, time.Until(began.Add(time.Duration(i)*r.startGap(n))))
+		proc.Sleep(ctx, time.Until(began.Add(time.Duration(i)*r.startGap(n))))
 		start()
 	}
 }
 
-func (r *Rig) oneProcess(ctx context.Context, process *crowd.Crowd, newLock func() host.Candidate, cost *Cost) error {
-	var elections []*crowd.Election
+func (r *Rig) oneProcess(ctx context.Context, process *fleet.Process, newLock func() worker.Config, cost *Cost) error {
+	var elections []*fleet.Fleet
 	r.startEvenly(ctx, cost.Size, func() {
 		candidate := newLock()
 		candidate.Shared = true
-		election := process.NewElection(candidate)
-		election.Join()
+		election := new(fleet.Fleet)
+		election.Join(process, candidate)
 		elections = append(elections, election)
 	})
-	waiting, cancel := r.patiently(ctx)
-	defer cancel()
 	for _, election := range elections {
-		if _, err := election.Leader(waiting, 0); err != nil {
+		if _, _, err := r.awaitTerm(ctx, election, 0); err != nil {
 			return err
 		}
 	}
 	return r.steady(ctx, process, elections, cost)
 }
 
-func (r *Rig) oneLock(ctx context.Context, process *crowd.Crowd, newLock func() host.Candidate, cost *Cost) error {
-	election := process.NewElection(newLock())
-	if _, err := r.elect(ctx, election); err != nil {
+func (r *Rig) oneLock(ctx context.Context, process *fleet.Process, newLock func() worker.Config, cost *Cost) error {
+	election, candidate := new(fleet.Fleet), newLock()
+	join := func() { election.Join(process, candidate) }
+	join()
+	if _, _, err := r.awaitTerm(ctx, election, 0); err != nil {
 		return err
 	}
-	r.startEvenly(ctx, cost.Size-1, election.Join)
-	if err := r.steady(ctx, process, []*crowd.Election{election}, cost); err != nil {
+	r.startEvenly(ctx, cost.Size-1, join)
+	if err := r.steady(ctx, process, []*fleet.Fleet{election}, cost); err != nil {
 		return err
 	}
 	if extreme := cost.Size == slices.Min(r.Candidates) || cost.Size == slices.Max(r.Candidates); !extreme || !cost.Contender.releases() {
@@ -158,8 +156,8 @@ func (r *Rig) oneLock(ctx context.Context, process *crowd.Crowd, newLock func() 
 }
 
 // handOver shuts down one leader after another.
-func (r *Rig) handOver(ctx context.Context, process *crowd.Crowd, election *crowd.Election, cost *Cost) error {
-	before, err := process.Traffic(ctx)
+func (r *Rig) handOver(ctx context.Context, process *fleet.Process, election *fleet.Fleet, cost *Cost) error {
+	before, err := process.Usage(false)
 	if err != nil {
 		return err
 	}
@@ -172,70 +170,47 @@ func (r *Rig) handOver(ctx context.Context, process *crowd.Crowd, election *crow
 		gaps = append(gaps, gap)
 		// A newcomer holds back for nobody, which would flatter a crowd.
 		if cost.Size <= r.Handovers {
-			election.Join()
+			election.Join(process, election.Workers()[0].Config)
 		}
-		pause(ctx, r.Timings.RetryPeriod/4)
+		proc.Sleep(ctx, r.Timings.RetryPeriod/4)
 	}
-	after, err := process.Traffic(ctx)
+	after, err := process.Usage(false)
 	cost.Handovers, cost.WritesPerHandover = quantilesOf(gaps), float64(after.Writes-before.Writes)/float64(r.Handovers)
 	return err
 }
 
-func (r *Rig) handOverOnce(ctx context.Context, election *crowd.Election) (time.Duration, error) {
-	ctx, cancel := r.patiently(ctx)
-	defer cancel()
-	leader, err := election.Leader(ctx, 0)
+func (r *Rig) handOverOnce(ctx context.Context, election *fleet.Fleet) (time.Duration, error) {
+	leader, _, err := r.awaitTerm(ctx, election, 0)
 	if err != nil {
 		return 0, err
 	}
 	stopped := history.Now()
-	election.Stop(leader)
-	next, err := election.Leader(ctx, stopped)
+	leader.Leave()
+	_, next, err := r.awaitTerm(ctx, election, stopped)
 	return next.Start - stopped, err
 }
 
-func (r *Rig) steady(ctx context.Context, process *crowd.Crowd, elections []*crowd.Election, cost *Cost) error {
+func (r *Rig) steady(ctx context.Context, process *fleet.Process, elections []*fleet.Fleet, cost *Cost) error {
 	// On etcd, a leader is steady from its first renewal on.
-	pause(ctx, r.Timings.RetryPeriod*5/4)
-	before, err := process.Traffic(ctx)
+	proc.Sleep(ctx, r.Timings.RetryPeriod*5/4)
+	before, err := process.Usage(false)
 	if err != nil {
 		return err
 	}
-	from, usedBefore := history.Now(), usageOf(process.PID())
-	pause(ctx, r.Timings.Window())
-	after, err := process.Traffic(ctx)
+	from := history.Now()
+	proc.Sleep(ctx, r.Timings.Window())
+	after, err := process.Usage(false)
 	if err != nil {
 		return err
 	}
-	to, used := history.Now(), usageOf(process.PID())
+	to := history.Now()
 	seconds := (to - from).Seconds()
-	cost.RequestsPerSecond, cost.CPU = float64(after.Requests-before.Requests)/seconds, (used.cpuSeconds-usedBefore.cpuSeconds)/seconds
-	cost.Resident, cost.Connections = used.resident, used.sockets
+	cost.RequestsPerSecond, cost.CPU = float64(after.Requests-before.Requests)/seconds, (after.CPUSeconds-before.CPUSeconds)/seconds
+	cost.Resident, cost.Connections = after.ResidentBytes, after.Sockets
 	for _, election := range elections {
-		cost.Losses += election.Tally(0, to).Ended
+		cost.Losses += election.History().Tally(0, to).Ended
 	}
-	cost.Memory, err = process.Memory(ctx)
+	weighed, err := process.Usage(true)
+	cost.Goroutines, cost.LiveBytes = weighed.Goroutines, weighed.HeapBytes+weighed.StackBytes
 	return err
-}
-
-type usage struct {
-	cpuSeconds        float64
-	resident, sockets int
-}
-
-// usageOf leaves at zero what the system doesn't tell.
-func usageOf(pid int) (u usage) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return u
-	}
-	stat, _ := process.Stat()
-	u.cpuSeconds, u.resident = stat.CPUTime(), stat.ResidentMemory()
-	files, _ := process.FileDescriptorTargets()
-	for _, file := range files {
-		if strings.HasPrefix(file, "socket:") {
-			u.sockets++
-		}
-	}
-	return u
 }

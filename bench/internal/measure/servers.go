@@ -2,13 +2,12 @@ package measure
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 
-	"github.com/leasehold/leasehold/bench/internal/host"
+	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
@@ -80,6 +79,14 @@ func (t *tenant) credentials(c Contender) *rest.Config {
 	return t.basic.Config()
 }
 
+// via returns the way for c to its server at addr.
+func (t *tenant) via(c Contender, addr string) worker.Config {
+	if c.Backend == Etcd {
+		return worker.Config{Endpoints: []string{addr}}
+	}
+	return worker.Config{Kube: fleet.Kube(testenv.Via(t.credentials(c), addr))}
+}
+
 func (t *tenant) newLock(c Contender) (locks []worker.Lock) {
 	// etcd has no namespaces.
 	name := fmt.Sprint(t.namespace, "-lock-", t.locks.Add(1))
@@ -87,9 +94,4 @@ func (t *tenant) newLock(c Contender) (locks []worker.Lock) {
 		locks = append(locks, worker.Lock{Kind: kind, Namespace: t.namespace, Name: name})
 	}
 	return locks
-}
-
-func serverOf(config *rest.Config) (host.Server, error) {
-	err := rest.LoadTLSFiles(config)
-	return host.Server{Address: strings.TrimPrefix(config.Host, "https://"), Token: config.BearerToken, CA: config.CAData}, err
 }

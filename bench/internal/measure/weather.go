@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/bench/internal/grpcrelay"
-	"github.com/leasehold/leasehold/bench/internal/host"
 	"github.com/leasehold/leasehold/bench/internal/profile"
+	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/relay"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // weather applies a profile to the requests of one election, and meters them meanwhile.
@@ -87,21 +88,18 @@ func (w *weather) onKubernetes(request relay.Request) relay.Fault {
 }
 
 // behindRelay puts the weather between a contender and its server.
-func (r *Rig) behindRelay(w *weather) (server host.Server, closeRelay func(), err error) {
+func (r *Rig) behindRelay(w *weather) (way worker.Config, closeRelay func(), err error) {
 	if w.contender.Backend == Etcd {
 		etcd, err := grpcrelay.New(r.address(w.contender), w)
 		if err != nil {
-			return server, nil, err
+			return way, nil, err
 		}
-		return host.Server{Address: etcd.Addr()}, etcd.Close, nil
+		return r.via(w.contender, etcd.Addr()), etcd.Close, nil
 	}
 	kube, err := relay.NewKube(r.kube.Admin())
 	if err != nil {
-		return server, nil, err
+		return way, nil, err
 	}
 	kube.SetHook(w.onKubernetes)
-	if server, err = serverOf(kube.Config(r.credentials(w.contender))); err != nil {
-		kube.Close()
-	}
-	return server, kube.Close, err
+	return worker.Config{Kube: fleet.Kube(kube.Config(r.credentials(w.contender)))}, kube.Close, nil
 }

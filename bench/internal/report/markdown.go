@@ -13,6 +13,8 @@ import (
 // Markdown has every table, and shows the Plots from the directory img.
 func (r *Results) Markdown() string {
 	var p page
+	p.say("# Benchmark report")
+	p.say("Written by `make bench`. docs/performance.md has the method and the conclusions.")
 	p.targets(r.targets())
 	if s := r.Latency; s != nil {
 		p.heading("Under latency", s.Conditions)

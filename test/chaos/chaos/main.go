@@ -29,7 +29,7 @@ func main() {
 		os.Exit(2)
 	}
 	if err := run(options, *keep); err != nil {
-		log.Fatalf("%v\nreplay: make chaos ARGS='-seed %d -duration %s -faults %d'", err, options.Seed, options.Duration, options.Faults)
+		log.Fatalf("%v\nreplay: %s", err, options.Replay())
 	}
 }
 

@@ -4,23 +4,36 @@ package main
 
 import (
 	"context"
-	"errors"
+	"net"
 	"strings"
+	"sync"
 
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
 
 	"github.com/leasehold/leasehold/test/rig/worker"
+	"github.com/leasehold/leasehold/test/rig/worker/kubeconn"
 )
 
 func main() { worker.Main(campaign) }
 
-func campaign(ctx context.Context, w *worker.Worker) error {
-	lock, err := open(w.Config)
+var silence = sync.OnceFunc(func() { klog.SetLogger(klog.Logger{}) })
+
+func campaign(ctx context.Context, c *worker.Candidate) error {
+	if c.Crowded {
+		silence()
+	}
+	kube, err := clientsFor(c)
 	if err != nil {
 		return err
+	}
+	var lockType strings.Builder
+	for _, lock := range c.Locks {
+		lockType.WriteString(lock.Kind + "s")
 	}
 	// client-go starts the work in a goroutine and doesn't wait for it. A service that drains does.
 	working := make(chan struct{}, 1)
@@ -29,13 +42,19 @@ func campaign(ctx context.Context, w *worker.Worker) error {
 		defer func() { <-working }()
 		if term.Err() == nil {
 			// A shutdown ends the term's context too, so a drain can't go by it.
-			w.Work(0, func() bool { return term.Err() == nil || ctx.Err() != nil }, term.Done())
+			c.Work(0, func() bool { return term.Err() == nil || ctx.Err() != nil }, term.Done())
 		}
 	}
 	for ctx.Err() == nil {
+		// A service exits when it loses, so nothing is carried over to its next campaign.
+		lock, err := resourcelock.New(lockType.String(), c.Locks[0].Namespace, c.Locks[0].Name, kube.core, kube.coordination,
+			resourcelock.ResourceLockConfig{Identity: c.Identity})
+		if err != nil {
+			return err
+		}
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-			Lock: lock, ReleaseOnCancel: w.Tuned,
-			LeaseDuration: w.LeaseDuration, RenewDeadline: w.RenewDeadline, RetryPeriod: w.RetryPeriod,
+			Lock: lock, ReleaseOnCancel: c.Tuned,
+			LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod,
 			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: work, OnStoppedLeading: func() {}},
 		})
 		if err != nil {
@@ -47,27 +66,27 @@ func campaign(ctx context.Context, w *worker.Worker) error {
 	return nil
 }
 
-func open(config worker.Config) (resourcelock.Interface, error) {
-	if len(config.Locks) == 0 {
-		return nil, errors.New("no lock is given")
-	}
-	restConfig, err := clientcmd.BuildConfigFromFlags("", config.Kubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	if config.Tuned {
-		restConfig.Timeout = config.RenewDeadline / 2
-	}
-	// The default of 5 requests a second would throttle timings shorter than the usual ones.
-	restConfig.QPS = -1
-	clients, err := kubernetes.NewForConfig(restConfig)
-	if err != nil {
-		return nil, err
-	}
-	var lockType strings.Builder
-	for _, lock := range config.Locks {
-		lockType.WriteString(lock.Kind + "s")
-	}
-	return resourcelock.New(lockType.String(), config.Locks[0].Namespace, config.Locks[0].Name,
-		clients.CoreV1(), clients.CoordinationV1(), resourcelock.ResourceLockConfig{Identity: config.Identity})
+type clients struct {
+	core         *corev1.CoreV1Client
+	coordination *coordinationv1.CoordinationV1Client
 }
+
+var clientsFor = worker.Sharing(func(c *worker.Candidate) (kube clients, err error) {
+	config := kubeconn.Config(c)
+	// The default of 5 requests a second would throttle short timings, and starve a shared client.
+	config.QPS = -1
+	// A dialer of its own keeps the client out of the process's cache of connections.
+	config.Dial = new(net.Dialer).DialContext
+	if c.Tuned {
+		config.Timeout = c.RenewDeadline / 2
+	}
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return kube, err
+	}
+	if kube.core, err = corev1.NewForConfigAndClient(config, client); err != nil {
+		return kube, err
+	}
+	kube.coordination, err = coordinationv1.NewForConfigAndClient(config, client)
+	return kube, err
+})

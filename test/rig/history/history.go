@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ var (
 	ErrOverlap    = errors.New("two workers at once")
 	ErrTokenOrder = errors.New("token did not rise")
 )
+
+// Ongoing is the End of work that goes on until its worker says otherwise.
+const Ongoing = time.Duration(math.MaxInt64)
 
 // Span is one term's work, from its first step to its latest, on the clock of [Now].
 type Span struct {
@@ -63,4 +67,30 @@ func (h History) String() string {
 		fmt.Fprintln(&text, span)
 	}
 	return text.String()
+}
+
+// Tally is what became of the work in a stretch of time.
+type Tally struct {
+	// Ended counts the terms that ended.
+	Ended int
+	// Unled is the time with no worker, and Shared the time with several.
+	Unled, Shared time.Duration
+}
+
+// Tally judges the time from one moment to another.
+func (h History) Tally(from, to time.Duration) Tally {
+	var t Tally
+	ledUntil, sharedUntil := from, from
+	for _, span := range h.Sorted() {
+		if from <= span.End && span.End < to {
+			t.Ended++
+		}
+		start, end := min(span.Start, to), min(span.End, to)
+		t.Unled += max(start-ledUntil, 0)
+		shared := min(end, ledUntil)
+		t.Shared += max(shared-max(start, sharedUntil), 0)
+		ledUntil, sharedUntil = max(ledUntil, end), max(sharedUntil, shared)
+	}
+	t.Unled += to - ledUntil
+	return t
 }

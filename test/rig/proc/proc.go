@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"runtime"
@@ -80,4 +81,14 @@ func (p *Process) Stop(grace time.Duration) {
 		}
 	}
 	p.Kill()
+}
+
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

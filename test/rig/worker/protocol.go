@@ -1,5 +1,5 @@
 // Package worker is the part that all worker programs share, whichever library
-// elects them. A worker takes a [Config] as its one argument and writes an
+// elects them. A program reads [Command]s from standard input and writes an
 // [Event] per line of standard output, both as JSON. SIGTERM shuts it down.
 package worker
 
@@ -21,23 +21,40 @@ type Timings struct{ LeaseDuration, RenewDeadline, RetryPeriod time.Duration }
 // DefaultTimings are those of leasehold and of Kubernetes' own controllers.
 var DefaultTimings = Timings{15 * time.Second, 10 * time.Second, 2 * time.Second}
 
-// Config tells a worker what to campaign for.
+// Kube is the way to an API server.
+type Kube struct {
+	Host, Token, CAFile string
+	CAData              []byte
+}
+
+// Config tells a candidate what to campaign for.
 type Config struct {
 	Identity string
 	// Locks are all held together. For client-go, a ConfigMap and then a Lease mean "configmapsleases".
 	Locks []Lock
-	// Kubeconfig is a file; Endpoints are etcd's, without TLS.
-	Kubeconfig string
-	Endpoints  []string
+	Kube  Kube
+	// Endpoints are etcd's, without TLS.
+	Endpoints []string
 	Timings
 	// Tuned gives client-go a request timeout of half RenewDeadline, and ReleaseOnCancel.
 	Tuned bool
-	// Drain is how long the work goes on after SIGTERM.
+	// Drain is how long the work goes on after a shutdown.
 	Drain time.Duration
 	// Step is the time between steps of work: 10ms if zero.
 	Step time.Duration
-	// CollectGarbage does so before each report of usage, which makes HeapBytes current.
-	CollectGarbage bool
+	// Crowded candidates stand for processes on different machines, but share one.
+	// They log nothing, leave no proof of death, and report the end of their work.
+	Crowded bool
+	// Shared candidates of a crowd use the same connections, as far as the library can.
+	Shared bool
+}
+
+// Command starts a candidate, or stops one, or else asks for Usage. Candidates are numbered from zero.
+type Command struct {
+	Start *Config
+	Stop  *int
+	// Weigh adds memory to the Usage.
+	Weigh bool
 }
 
 // EventKind says which fields of an [Event] count.
@@ -45,24 +62,26 @@ type EventKind string
 
 // The kinds of event.
 const (
-	// Worked is one step of work, taken At a moment of the process's Term'th term.
+	// Worked is one step of work, taken At a moment of a Candidate's Term'th term.
 	Worked EventKind = "worked"
-	// Used reports Usage: first when the worker is about to campaign, then every second.
+	// Ended follows the last step of a Crowded candidate.
+	Ended EventKind = "ended"
+	// Used answers a command with Usage.
 	Used EventKind = "used"
 )
 
 // Event is one line of a worker's output.
 type Event struct {
-	Kind  EventKind
-	At    time.Duration
-	Term  int    `json:",omitempty"`
-	Token uint64 `json:",omitempty"`
-	Usage Usage  `json:",omitzero"`
+	Kind            EventKind
+	At              time.Duration
+	Candidate, Term int    `json:",omitempty"`
+	Token           uint64 `json:",omitempty"`
+	Usage           Usage  `json:",omitzero"`
 }
 
-// Usage is what a worker holds of its runtime.
+// Usage is what a process has sent since it started and, if weighed, what it holds.
 type Usage struct {
-	Goroutines int
-	// HeapBytes were live at the last garbage collection.
-	HeapBytes uint64
+	Requests, Writes      int64
+	Goroutines            int
+	HeapBytes, StackBytes uint64
 }

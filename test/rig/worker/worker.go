@@ -8,7 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/metrics"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -16,74 +16,120 @@ import (
 	"github.com/leasehold/leasehold/test/rig/history"
 )
 
-// Worker is the running program.
-type Worker struct {
+// Candidate is one contender for a lock.
+type Candidate struct {
 	Config
+	id      int
 	drained chan struct{}
 	terms   atomic.Int64
 }
 
-// Main runs campaign with a context that ends on SIGTERM, and exits with status 1 if it fails.
-func Main(campaign func(context.Context, *Worker) error) {
-	w := &Worker{drained: make(chan struct{})}
-	if len(os.Args) != 2 {
-		log.Fatalf("usage: %s CONFIG-AS-JSON", os.Args[0])
+// Campaign runs one candidate until ctx ends. An error ends the process with status 1.
+type Campaign func(ctx context.Context, c *Candidate) error
+
+// Main serves the commands.
+func Main(campaign Campaign) {
+	ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	var stops []context.CancelFunc
+	for commands := json.NewDecoder(os.Stdin); ; {
+		var command Command
+		switch err := commands.Decode(&command); {
+		case err != nil:
+			log.Fatalf("read a command: %v", err)
+		case command.Start != nil && len(command.Start.Locks) == 0:
+			log.Fatal("no lock is given")
+		case command.Start != nil:
+			stops = append(stops, start(ctx, campaign, &Candidate{Config: *command.Start, id: len(stops), drained: make(chan struct{})}))
+		case command.Stop != nil:
+			stops[*command.Stop]()
+		default:
+			emit(Event{Kind: Used, Usage: usage(command.Weigh)})
+		}
 	}
-	if err := json.Unmarshal([]byte(os.Args[1]), &w.Config); err != nil {
-		log.Fatalf("read the configuration: %v", err)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+}
+
+func start(ctx context.Context, campaign Campaign, c *Candidate) context.CancelFunc {
+	ctx, stop := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() {
-		time.Sleep(w.Drain)
-		close(w.drained)
+		time.Sleep(c.Drain)
+		close(c.drained)
 	})
-	go w.reportUsage()
-	err := campaign(ctx, w)
-	stop()
-	if err != nil {
-		log.Fatal(err)
-	}
+	go func() {
+		if err := campaign(ctx, c); err != nil {
+			log.Fatal(err)
+		}
+		if !c.Crowded {
+			os.Exit(0)
+		}
+	}()
+	return stop
 }
 
 // Work takes steps for as long as leading says so, until a shutdown has
 // drained. Closing wake makes it ask leading at once.
-func (w *Worker) Work(token uint64, leading func() bool, wake <-chan struct{}) {
-	term := int(w.terms.Add(1))
-	ticker := time.NewTicker(cmp.Or(w.Step, 10*time.Millisecond))
+func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}) {
+	event := Event{Kind: Worked, Candidate: c.id, Term: int(c.terms.Add(1)), Token: token}
+	ticker := time.NewTicker(cmp.Or(c.Step, 10*time.Millisecond))
 	defer ticker.Stop()
-	for last := false; ; {
-		// Read the clock first. If we lead afterwards we led then, however long a pause came between.
-		at := history.Now()
-		if !leading() {
-			return
-		}
-		emit(Event{Kind: Worked, At: at, Term: term, Token: token})
+	// Read the clock first. If we lead afterwards we led then, however long a pause came between.
+	for at, last := history.Now(), false; leading(); at = history.Now() {
+		event.At = at
+		emit(event)
 		if last {
-			return
+			break
 		}
 		select {
 		case <-ticker.C:
 		case <-wake:
 			wake = nil
-		case <-w.drained:
+		case <-c.drained:
 			last = true
 		}
 	}
-}
-
-func (w *Worker) reportUsage() {
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for {
-		if w.CollectGarbage {
-			runtime.GC()
-		}
-		metrics.Read(heap)
-		emit(Event{Kind: Used, At: history.Now(), Usage: Usage{Goroutines: runtime.NumGoroutine(), HeapBytes: heap[0].Value.Uint64()}})
-		time.Sleep(time.Second)
+	if c.Crowded && event.At != 0 {
+		event.Kind, event.At = Ended, history.Now()
+		emit(event)
 	}
 }
 
-// emit makes one write per line, so a kill never leaves half of one.
+// Sharing returns a function that opens a client for each candidate, and one for all that are Shared.
+func Sharing[Client any](open func(*Candidate) (Client, error)) func(*Candidate) (Client, error) {
+	var once sync.Once
+	var client Client
+	var err error
+	return func(c *Candidate) (Client, error) {
+		if !c.Shared {
+			return open(c)
+		}
+		once.Do(func() { client, err = open(c) })
+		return client, err
+	}
+}
+
+var requests, writes atomic.Int64
+
+// Sent counts one request.
+func Sent(write bool) {
+	requests.Add(1)
+	if write {
+		writes.Add(1)
+	}
+}
+
+func usage(weigh bool) Usage {
+	u := Usage{Requests: requests.Load(), Writes: writes.Load()}
+	if weigh {
+		// The second collection empties the pools.
+		runtime.GC()
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		u.Goroutines, u.HeapBytes, u.StackBytes = runtime.NumGoroutine(), stats.HeapAlloc, stats.StackInuse
+	}
+	return u
+}
+
+// emit makes one write per line, so lines never mix and a kill never leaves half of one.
 func emit(event Event) {
 	if err := json.NewEncoder(os.Stdout).Encode(event); err != nil {
 		log.Fatal(err)

@@ -3,10 +3,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/rest"
 
 	"github.com/leasehold/leasehold/backends/configmap"
 	"github.com/leasehold/leasehold/backends/etcd"
@@ -14,55 +16,75 @@ import (
 	"github.com/leasehold/leasehold/backends/multi"
 	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/test/rig/worker"
+	"github.com/leasehold/leasehold/test/rig/worker/etcdconn"
+	"github.com/leasehold/leasehold/test/rig/worker/kubeconn"
 )
 
 func main() { worker.Main(campaign) }
 
-func campaign(ctx context.Context, w *worker.Worker) error {
-	lock, err := open(w.Config, w.Locks)
+func campaign(ctx context.Context, c *worker.Candidate) error {
+	lock, err := open(c)
 	if err != nil {
 		return err
 	}
-	elector, err := election.New(lock, election.Config{
-		Identity: w.Identity, LeaseDuration: w.LeaseDuration, RenewDeadline: w.RenewDeadline, RetryPeriod: w.RetryPeriod,
-	})
+	config := election.Config{Identity: c.Identity, LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod}
+	if c.Crowded {
+		config.Logger, config.NoProofOfDeath = slog.New(slog.DiscardHandler), true
+	}
+	elector, err := election.New(lock, config)
 	if err != nil {
 		return err
 	}
-	return elector.Run(ctx, func(_ context.Context, term *election.Term) error {
-		w.Work(term.Token(), term.Valid, term.Context().Done())
-		return nil
-	})
-}
-
-func open(config worker.Config, locks []worker.Lock) (election.Lock, error) {
-	if len(locks) == 1 {
-		return openOne(config, locks[0])
-	}
-	var members []election.Lock
-	for _, lock := range locks {
-		member, err := openOne(config, lock)
-		if err != nil {
-			return nil, err
+	for {
+		err := elector.Run(ctx, func(_ context.Context, term *election.Term) error {
+			c.Work(term.Token(), term.Valid, term.Context().Done())
+			return nil
+		})
+		// On a starved machine even this work can be late. In a crowd that is a loss like any other.
+		if !c.Crowded || !errors.Is(err, election.ErrOverrun) {
+			return err
 		}
-		members = append(members, member)
+		time.Sleep(c.RetryPeriod)
 	}
-	return multi.New(members...)
 }
 
-func openOne(config worker.Config, lock worker.Lock) (election.Lock, error) {
-	if lock.Kind == worker.Etcd {
-		return etcd.New(clientv3.Config{Endpoints: config.Endpoints}, lock.Name)
+type cluster struct {
+	config  *rest.Config
+	options []lease.Option
+}
+
+var clusterFor = worker.Sharing(func(c *worker.Candidate) (cluster, error) {
+	config := kubeconn.Config(c)
+	if !c.Crowded || config.Host == "" {
+		return cluster{config: config}, nil
 	}
-	restConfig, err := clientcmd.BuildConfigFromFlags("", config.Kubeconfig)
+	transport, err := lease.NewTransport(config)
+	return cluster{config, []lease.Option{lease.WithTransport(transport)}}, err
+})
+
+func open(c *worker.Candidate) (election.Lock, error) {
+	kube, err := clusterFor(c)
 	if err != nil {
 		return nil, err
 	}
-	switch lock.Kind {
-	case worker.Lease:
-		return lease.New(restConfig, lock.Namespace, lock.Name)
-	case worker.ConfigMap:
-		return configmap.New(restConfig, lock.Namespace, lock.Name)
+	members := make([]election.Lock, len(c.Locks))
+	for i, lock := range c.Locks {
+		switch lock.Kind {
+		case worker.Etcd:
+			members[i], err = etcd.New(etcdconn.Config(c), lock.Name)
+		case worker.Lease:
+			members[i], err = lease.New(kube.config, lock.Namespace, lock.Name, kube.options...)
+		case worker.ConfigMap:
+			members[i], err = configmap.New(kube.config, lock.Namespace, lock.Name, kube.options...)
+		default:
+			err = fmt.Errorf("unknown kind of lock %q", lock.Kind)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return nil, fmt.Errorf("unknown kind of lock %q", lock.Kind)
+	if len(members) == 1 {
+		return members[0], nil
+	}
+	return multi.New(members...)
 }

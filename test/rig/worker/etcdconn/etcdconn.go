@@ -1,5 +1,5 @@
-// Package etcdhost connects a host's candidates to etcd.
-package etcdhost
+// Package etcdconn connects workers to etcd.
+package etcdconn
 
 import (
 	"context"
@@ -11,15 +11,16 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/stats"
 
-	"github.com/leasehold/leasehold/bench/internal/host"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Config returns a configuration in which each message to etcd counts as a request.
-func Config(server host.Server) clientv3.Config {
-	return clientv3.Config{
-		Endpoints: []string{server.Address}, Logger: zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithStatsHandler(counter{})},
+func Config(c *worker.Candidate) clientv3.Config {
+	config := clientv3.Config{Endpoints: c.Endpoints, DialOptions: []grpc.DialOption{grpc.WithStatsHandler(counter{})}}
+	if c.Crowded {
+		config.Logger = zap.NewNop()
 	}
+	return config
 }
 
 type counter struct{}
@@ -35,10 +36,10 @@ func (counter) HandleRPC(_ context.Context, event stats.RPCStats) {
 	}
 	switch message := sent.Payload.(type) {
 	case *pb.TxnRequest:
-		host.Sent(slices.ContainsFunc(message.Success, func(op *pb.RequestOp) bool { return op.GetRequestRange() == nil }))
+		worker.Sent(slices.ContainsFunc(message.Success, func(op *pb.RequestOp) bool { return op.GetRequestRange() == nil }))
 	case *pb.RangeRequest, *pb.WatchRequest, *pb.LeaseKeepAliveRequest:
-		host.Sent(false)
+		worker.Sent(false)
 	default:
-		host.Sent(true)
+		worker.Sent(true)
 	}
 }
