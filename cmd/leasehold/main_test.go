@@ -73,12 +73,16 @@ type shell struct {
 // seats keeps the tests' processes from starving the servers on a small machine.
 var seats = make(chan struct{}, 6)
 
+// raceOptions are for GOFLAGS=-race, which builds the command that way too. It would
+// otherwise run on after a race, and its guardian would take a second longer to exit.
+const raceOptions = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
+
 // newShell is called once in a test.
 func newShell(t testing.TB) *shell {
 	seats <- struct{}{}
 	t.Cleanup(func() { <-seats })
 	dir := t.TempDir()
-	return &shell{t: t, dir: dir, env: []string{"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HOME=" + dir}}
+	return &shell{t: t, dir: dir, env: []string{"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HOME=" + dir, raceOptions}}
 }
 
 func (s *shell) with(env ...string) *shell {
