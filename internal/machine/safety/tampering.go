@@ -33,7 +33,7 @@ func (c Cause) String() string {
 func (v *View) tampering(prev *driver.Observation, rewound bool) Cause {
 	next, existed := v.seen, prev.State != driver.Absent
 	switch {
-	case existed && (next.State == driver.Absent || prev.Origin != "" && next.Origin != prev.Origin): // bug:overlook-deletion
+	case existed && (next.State == driver.Absent || prev.Origin != "" && next.Origin != prev.Origin):
 		return Deleted
 	case next.State == driver.Blanked || next.State == driver.Garbled:
 		return Overwritten

@@ -2,7 +2,7 @@
 // callers decide when to ask and how; as long as they report times and answers truly,
 // no order of calls gives two terms. docs/architecture.md numbers the rules.
 //
-// A comment such as "bug:trust-identity" marks where tests plant that bug.
+// A comment such as "bug:any-holder-is-us" marks where tests plant that bug.
 package safety
 
 import (
