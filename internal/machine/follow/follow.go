@@ -3,6 +3,7 @@
 package follow
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
@@ -65,8 +66,8 @@ func (f *Follower) NextRead() time.Duration {
 // Reading notes that a read is sent, and is to be repeated after gap.
 func (f *Follower) Reading(gap time.Duration) { f.lastRead, f.readAt = f.t.Now, f.t.Now+gap }
 
-// leastAliveLag is how long any store is allowed to go on calling a dead holder Alive.
-const leastAliveLag = 5 * time.Second
+// MaxAliveLag is how long a store must call a holder Alive for that to be a sign of life.
+func MaxAliveLag(seen *driver.Observation) time.Duration { return cmp.Or(seen.AliveLag, 5*time.Second) }
 
 // Believed follows a state that replaced prev, and reports whether it is a sign of
 // the holder's life. Its mere name in the record isn't one.
@@ -84,7 +85,7 @@ func (f *Follower) Believed(prev *driver.Observation, news *safety.News) (sign b
 		return false
 	}
 	sign = news.Changed && !seen.Renewed.Equal(prev.Renewed) ||
-		seen.Alive && now >= f.view.HolderSince()+max(seen.AliveLag, leastAliveLag)
+		seen.Alive && now >= f.view.HolderSince()+MaxAliveLag(seen)
 	f.lives = f.lives || sign
 	return sign
 }

@@ -194,6 +194,10 @@ func (s *search) land(w world, i int) {
 		return
 	}
 	w.stores[f.store] = next
+	// A newcomer would start at once.
+	if f.op == release && slices.ContainsFunc(w.processes[:len(s.leases)], func(p *process) bool { return p.busyUntil > now }) && s.stores == 1 {
+		w.violation = "the lock was released under somebody's work"
+	}
 	s.reach(&w, f.from, "has a write applied")
 }
 
