@@ -18,7 +18,7 @@ func (r *run) announce(leading bool) {
 		}
 		last := r.machine.Store(i).Seen
 		r.calls.running.Go(func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), announceTime)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.calls.ctx), announceTime)
 			defer cancel()
 			if err := announcer.Announce(ctx, *last, r.cfg.Identity, leading); err != nil {
 				r.log.add(Logger.Warn, "could not announce the change of leader", "lock", r.names[i], "error", errorText(err))

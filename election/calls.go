@@ -35,7 +35,7 @@ type connection struct {
 }
 
 func (c *calls) init(ctx context.Context) {
-	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	c.ctx, c.cancel = context.WithCancel(ungated(context.WithoutCancel(ctx)))
 	c.conns, c.cancels = map[uint64]*connection{}, map[uint64]context.CancelFunc{}
 }
 

@@ -34,6 +34,11 @@ type Config struct {
 	RenewDeadline time.Duration
 	// RetryPeriod is the time between renewals.
 	RetryPeriod time.Duration
+	// MaxLeaseDuration lets the lease stretch, up to this, while the holder's requests
+	// are slow or failing. The other timings stretch in proportion. So a short lease can
+	// fail over fast and still outlast a slow store. Leave it unset beside client-go up
+	// to v0.26, which ignores a stored duration.
+	MaxLeaseDuration time.Duration
 
 	// Logger gets one line per change. The default is hclog's default logger.
 	Logger Logger
@@ -45,7 +50,7 @@ type Config struct {
 	// the work can go on in processes that don't keep this one's descriptors.
 	NoProofOfDeath bool
 
-	sources [3]source
+	sources [4]source
 }
 
 // Logger is satisfied by hclog.Logger and *slog.Logger. It is called from a
@@ -95,5 +100,5 @@ func (c Config) Resolve() (Config, error) {
 }
 
 func (c *Config) timings() timing.Timings {
-	return timing.Timings{LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod}
+	return timing.Timings{LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod, MaxLeaseDuration: c.MaxLeaseDuration}
 }

@@ -84,28 +84,45 @@ func New(lock Lock, cfg Config) (*Elector, error) {
 // No failure of the store ends Run. When it returns, it leaves no goroutine and no
 // connection behind, and may be called again: the Elector remembers what it saw.
 func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *Term) error) error {
-	return e.run(ctx, work, false)
+	return e.run(ctx, work, forEver)
 }
 
-// RunOnce is Run for work that can't start twice in one process, such as a set of
-// informers. After a loss it returns an error that wraps ErrLost.
+// RunOnce is Run for work that can't start twice in one process, and whose effects can't
+// be put behind a Gate. After a loss it returns an error that wraps ErrLost.
 func (e *Elector) RunOnce(ctx context.Context, work func(ctx context.Context, term *Term) error) error {
-	return e.run(ctx, work, true)
+	return e.run(ctx, work, once)
 }
 
-func (e *Elector) run(ctx context.Context, work func(context.Context, *Term) error, once bool) error {
+// mode says what ends a Run, besides its context and its work.
+type mode uint8
+
+const (
+	forEver mode = iota
+	once
+	gated
+)
+
+func (e *Elector) run(ctx context.Context, work func(context.Context, *Term) error, mode mode) error {
 	if work == nil {
 		return errors.New("election: the work is nil; pass the function that should run while leading")
 	}
-	e.turn.Lock()
-	busy := e.busy
-	e.busy = true
-	e.turn.Unlock()
-	if busy {
-		if status := e.Status(); status.State == Overrun {
-			return status.LastError
-		}
-		return errors.New("election: this Elector is already running; make another with New for a second candidate")
+	r, err := e.begin(ctx, mode)
+	if err != nil {
+		return err
 	}
-	return newRun(ctx, e, work, once).loop()
+	r.work = work
+	return r.loop()
+}
+
+func (e *Elector) begin(ctx context.Context, mode mode) (*run, error) {
+	e.turn.Lock()
+	defer e.turn.Unlock()
+	if !e.busy {
+		e.busy = true
+		return newRun(ctx, e, mode), nil
+	}
+	if status := e.Status(); status.State == Overrun {
+		return nil, status.LastError
+	}
+	return nil, errors.New("election: this Elector is already running; make another with New for a second candidate")
 }

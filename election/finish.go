@@ -1,6 +1,7 @@
 package election
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,17 +13,17 @@ import (
 
 func (r *run) finish(exit machine.Exit) error {
 	r.stopTimer()
+	r.endTenure()
 	var err error
 	switch exit {
 	case machine.ExitFinished:
 		err = r.job.result
 	case machine.ExitLost:
-		err = r.job.lost
+		err = cmp.Or(r.displaced, r.job.lost)
 	case machine.ExitOverrun:
-		// Not wrapping ErrLost, after which callers may carry on.
-		err = fmt.Errorf("%w, and must return when its context ends (%s)", ErrOverrun, r.job.lost.Error())
+		err = overrun(r.job.lost)
 	case machine.ExitShutdown:
-		if j := r.job; j != nil && j.drained && !r.isCancellation(j.result) {
+		if j := r.job; j != nil && j.drained && !isCancellation(r.ctx, j.result) {
 			err = j.result
 		}
 	case machine.Running:
@@ -38,18 +39,23 @@ func (r *run) finish(exit machine.Exit) error {
 	return err
 }
 
+// overrun doesn't wrap ErrLost, after which callers may carry on.
+func overrun(lost error) error {
+	return fmt.Errorf("%w, and must return when its context ends (%s)", ErrOverrun, lost.Error())
+}
+
 type joinedError interface {
 	error
 	Unwrap() []error
 }
 
 // isCancellation reports whether err says no more than that the work was told to stop.
-func (r *run) isCancellation(err error) bool {
-	if joined, ok := errors.AsType[joinedError](err); ok && !errors.Is(context.Cause(r.ctx), joined) {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !r.isCancellation(err) })
+func isCancellation(ctx context.Context, err error) bool {
+	if joined, ok := errors.AsType[joinedError](err); ok && !errors.Is(context.Cause(ctx), joined) {
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !isCancellation(ctx, err) })
 	}
 	return err == nil || errors.Is(err, context.Canceled) || errors.Is(err, ErrLost) ||
-		errors.Is(err, r.ctx.Err()) || errors.Is(err, context.Cause(r.ctx))
+		errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))
 }
 
 // abandonWork cleans up in the background, as the caller has only moments to exit in.

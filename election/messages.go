@@ -37,9 +37,13 @@ func (r *run) logStart() {
 		return
 	}
 	t := r.cfg.timings()
-	r.log.add(Logger.Info, "campaigning", "lock", r.lockName, "identity", r.cfg.Identity,
+	details := []any{"lock", r.lockName, "identity", r.cfg.Identity,
 		"lease_duration", t.LeaseDuration.String(), "renew_deadline", t.RenewDeadline.String(),
-		"retry_period", t.RetryPeriod.String(), "window", t.Window().String())
+		"retry_period", t.RetryPeriod.String(), "window", t.Window().String()}
+	if t.MaxLeaseDuration != 0 {
+		details = append(details, "max_lease_duration", t.MaxLeaseDuration.String())
+	}
+	r.log.add(Logger.Info, "campaigning", details...)
 }
 
 func (r *run) logNotice(n *machine.Notice) {
@@ -57,6 +61,12 @@ func (r *run) logNotice(n *machine.Notice) {
 		r.log.add(Logger.Info, "shutting down; renewing until the work returns", "lock", r.lockName)
 	case machine.TermEnded:
 		r.logTermEnded(n)
+	case machine.Stretched:
+		msg := "stretched the lease, as requests are slow or failing; a failover now takes longer"
+		if n.Lease < n.FormerLease {
+			msg = "shortened the lease"
+		}
+		r.log.add(Logger.Info, msg, "lock", r.lockName, "lease_duration", n.Lease.String(), "was", n.FormerLease.String())
 	case machine.Waiting:
 		about(Logger.Info, waitTexts[n.Wait.Reason], r.waitDetails(n)...)
 	case machine.Unvouched:
@@ -149,7 +159,7 @@ func (r *run) logTermEnded(n *machine.Notice) {
 // logDroppedResult logs an error of the work that Run is not going to return.
 func (r *run) logDroppedResult() {
 	j := r.job
-	if j != nil && j.handled && j.lost != nil && !j.drained && !r.isCancellation(j.result) {
+	if j != nil && j.handled && j.lost != nil && !j.drained && !isCancellation(r.ctx, j.result) {
 		r.log.add(Logger.Warn, "the work failed while stopping", "lock", r.lockName, "error", errorText(j.result))
 		j.result = nil
 	}
@@ -173,7 +183,7 @@ func (r *run) explainLoss(n *machine.Notice) string {
 	member := r.names[n.Store]
 	switch n.Cause {
 	case safety.Lapsed:
-		text := fmt.Sprintf("no renewal of %s was confirmed within %s", member, r.cfg.timings().Window())
+		text := fmt.Sprintf("no renewal of %s was confirmed within %s", member, r.cfg.timings().Stretched(n.Lease).Window())
 		if n.Err != nil {
 			text += ": " + errorText(n.Err)
 		}
@@ -183,6 +193,13 @@ func (r *run) explainLoss(n *machine.Notice) string {
 	default:
 		return member + " " + tamperTexts[n.Cause]
 	}
+}
+
+func (r *run) explainDisplacement(n *machine.Notice) string {
+	if n.Seen.State == driver.Held && !r.machine.Store(n.Store).Own {
+		return fmt.Sprintf("after the term had lapsed, %s was taken by %s", r.names[n.Store], printable.Text(n.Seen.Identity()))
+	}
+	return fmt.Sprintf("after the term had lapsed, %s changed in a way that may hide another holder", r.names[n.Store])
 }
 
 func (r *run) logOverrun() {

@@ -2,6 +2,7 @@ package election
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/leasehold/leasehold/internal/machine"
 	"github.com/leasehold/leasehold/internal/machine/safety"
@@ -21,6 +22,7 @@ type overallSummary struct {
 	reason     safety.Reason
 	member     int
 	waitingOut bool
+	lease      time.Duration
 }
 
 type memberSummary struct {
@@ -29,7 +31,7 @@ type memberSummary struct {
 }
 
 func (r *run) publish() {
-	now := overallSummary{state: Stopping}
+	now := overallSummary{state: Stopping, lease: r.machine.Lease()}
 	var wait machine.Wait
 	switch r.machine.Phase() {
 	case machine.Leading:
@@ -41,6 +43,9 @@ func (r *run) publish() {
 		wait = r.machine.Wait()
 		now.state, now.reason, now.member = Standby, wait.Reason, wait.Store
 		now.waitingOut = r.machine.WaitingOut()
+		if wait.Reason == safety.Occupied {
+			now.lease = wait.Length
+		}
 	case machine.Stopping, machine.Leaving:
 	}
 
@@ -64,7 +69,7 @@ func (r *run) publish() {
 }
 
 func (r *run) describe(wait machine.Wait) Status {
-	s := Status{State: r.shown.overall.state, WaitingOut: r.shown.overall.waitingOut, Members: make([]MemberStatus, len(r.stores))}
+	s := Status{State: r.shown.overall.state, LeaseDuration: r.shown.overall.lease, WaitingOut: r.shown.overall.waitingOut, Members: make([]MemberStatus, len(r.stores))}
 	blocking := -1
 	for i, name := range r.names {
 		view := r.machine.Store(i)

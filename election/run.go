@@ -32,6 +32,10 @@ type run struct {
 	faults       []faultLog
 	// warnings are those that each member's last write came with.
 	warnings map[int]string
+	// tenure is closed once another may have led since the last term, for the reason in
+	// displaced. It is nil while that is so.
+	tenure    chan struct{}
+	displaced error
 	// job is the latest term's work, or nil before the first.
 	job *job
 	// shown is what the published status was made from.
@@ -44,7 +48,8 @@ type job struct {
 	began  time.Duration
 	cancel context.CancelCauseFunc
 	// lost is why the term was lost, if it was.
-	lost error
+	lost  error
+	cause safety.Cause
 	// returned is closed after result is set, and handled once the machine knows.
 	returned chan struct{}
 	result   error
@@ -57,12 +62,12 @@ type job struct {
 // timers stand still.
 const longestNap = 900 * time.Millisecond
 
-func newRun(ctx context.Context, e *Elector, work func(context.Context, *Term) error, once bool) *run {
+func newRun(ctx context.Context, e *Elector, mode mode) *run {
 	r := &run{
-		Elector: e, ctx: ctx, work: work, faults: make([]faultLog, len(e.stores)),
+		Elector: e, ctx: ctx, faults: make([]faultLog, len(e.stores)),
 		events: make(chan answer), wakeUps: make(chan struct{}, 1),
 		machine: machine.New(machine.Config{
-			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Stores: len(e.stores), Once: once, Previous: e.previous,
+			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Stores: len(e.stores), Once: mode == once, Gated: mode == gated, Previous: e.previous,
 			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 		}),
 	}
@@ -179,6 +184,7 @@ func (r *run) act(n *machine.Notice, out *machine.Output) {
 		r.proofs.claimClosed()
 	case machine.TermBegan:
 		r.startWork(n.Token, r.onClock(out.Deadline))
+		r.displaced = nil
 		r.counters.termBegan()
 		r.announce(true)
 	case machine.Draining:
@@ -188,33 +194,53 @@ func (r *run) act(n *machine.Notice, out *machine.Output) {
 			r.job.lost = fmt.Errorf("%w: %s", ErrLost, r.explainLoss(n))
 			r.counters.termLost(n.Cause)
 		}
+		r.job.cause = n.Cause
 		r.job.term.end(r.job.lost)
 		r.announce(false)
+	case machine.Displaced:
+		if r.job.cause == safety.Lapsed {
+			r.displaced = fmt.Errorf("%w: %s", ErrLost, r.explainDisplacement(n))
+		}
+		r.endTenure()
 	default:
 	}
 }
 
+func (r *run) endTenure() {
+	if r.tenure != nil {
+		close(r.tenure)
+		r.tenure = nil
+	}
+}
+
 func (r *run) startWork(token uint64, deadline time.Duration) {
-	term := &Term{token: token, clock: r.clock, wake: r.wake, proof: r.proofs.termBegan()}
+	if r.tenure == nil {
+		r.tenure = make(chan struct{})
+	}
+	term := &Term{tenure: r.tenure, token: token, clock: r.clock, wake: r.wake, proof: r.proofs.termBegan()}
 	term.deadline.Store(int64(deadline))
-	term.ctx, term.cancel = context.WithCancelCause(context.WithoutCancel(r.ctx))
+	term.ctx, term.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(r.ctx), termKey{}, term))
 	ctx, cancel := context.WithCancelCause(term.ctx)
 	j := &job{term: term, began: r.clock.Elapsed(), cancel: cancel, returned: make(chan struct{})}
 	r.job = j
 	// First, so that the work finds itself the leader in Status.
 	r.publish()
-	go func() {
-		defer func() {
-			// Other goroutines of the work may run until the process is gone, so a panic
-			// must not release the lock. It keeps its stack.
-			if reason := recover(); reason != nil {
-				panic(reason)
-			}
-			close(j.returned)
-		}()
+	go runWork(j.returned, func() {
 		// The process may have been paused since the term began.
 		if term.Valid() {
 			j.result = r.work(ctx, term)
 		}
+	})
+}
+
+// runWork closes returned unless work panics. Its other goroutines may run until the
+// process is gone, so a panic must not release the lock. It keeps its stack.
+func runWork(returned chan<- struct{}, work func()) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			panic(reason)
+		}
+		close(returned)
 	}()
+	work()
 }

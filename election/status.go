@@ -42,6 +42,9 @@ type Status struct {
 	Leader string `json:"leader,omitempty"`
 	// Token is Leader's fencing token, or zero if it has none.
 	Token uint64 `json:"token,omitempty"`
+	// LeaseDuration is the one in force during Run: a leader's own, which may have
+	// stretched, or the wait for the holder that this candidate stands by for.
+	LeaseDuration time.Duration `json:"-"`
 	// Reason says why this candidate isn't leading, and which member holds it up.
 	Reason string `json:"reason,omitempty"`
 	// WaitingOut is set on standby while only time stands in the way: the stores
@@ -69,14 +72,15 @@ type MemberStatus struct {
 // IsLeader reports whether the candidate had a valid term when the snapshot was taken.
 func (s Status) IsLeader() bool { return s.State == Leading || s.State == Draining }
 
-// MarshalJSON adds isLeader, and gives lastError as text.
+// MarshalJSON adds isLeader and leaseDurationSeconds, and gives lastError as text.
 func (s Status) MarshalJSON() ([]byte, error) {
 	type fields Status
 	out := struct {
 		fields
-		IsLeader  bool   `json:"isLeader"`
-		LastError string `json:"lastError,omitempty"`
-	}{fields: fields(s), IsLeader: s.IsLeader()}
+		IsLeader     bool    `json:"isLeader"`
+		LastError    string  `json:"lastError,omitempty"`
+		LeaseSeconds float64 `json:"leaseDurationSeconds,omitempty"`
+	}{fields: fields(s), LeaseSeconds: s.LeaseDuration.Seconds(), IsLeader: s.IsLeader()}
 	if s.LastError != nil {
 		out.LastError = printable.Short(s.LastError.Error())
 	}

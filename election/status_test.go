@@ -38,7 +38,7 @@ func TestStandbySaysWhyOncePerHolder(t *testing.T) {
 
 		term, acquired := a.term(t)
 		require.Equal(t, election.Status{
-			Lock: "memory/x", Identity: "b", State: election.Standby, Since: since, Leader: "billing-0", Token: term.Token(),
+			Lock: "memory/x", Identity: "b", State: election.Standby, Since: since, Leader: "billing-0", Token: term.Token(), LeaseDuration: 15 * time.Second,
 			Reason:  "memory/x is held by billing-0: standing by until it releases or stops renewing for 15s",
 			Members: []election.MemberStatus{{Lock: "memory/x", Holder: "billing-0", Acquired: acquired.UTC(), Blocking: true}},
 		}, b.Status())

@@ -21,8 +21,14 @@ type Term struct {
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	proof  *os.File
+	// tenure is shared by a run of terms with no other holder between, and closed at its end.
+	tenure  chan struct{}
+	opening atomic.Pointer[opening]
+	proof   *os.File
 }
+
+// termKey finds the term in its contexts.
+type termKey struct{}
 
 const over = math.MinInt64
 

@@ -48,6 +48,7 @@ func newCollector(elector *election.Elector, name, gaugeHelp string) *collector 
 		elector:  elector,
 		leading:  describe("leader_election_master_status", gaugeHelp),
 		window:   describe("leasehold_window_left_seconds", "How long the term lasts without another confirmed renewal; 0 without a term."),
+		lease:    describe("leasehold_lease_duration_seconds", "The lease duration in force, which is how long a failover would take now."),
 		terms:    describe("leasehold_terms_total", "Terms begun."),
 		losses:   describe("leasehold_losses_total", "Terms lost.", "reason"),
 		requests: describe("leasehold_requests_total", "Requests to the store that have ended.", "op", "outcome"),
@@ -71,14 +72,14 @@ func ownName(lock string) string {
 }
 
 type collector struct {
-	elector                                            *election.Elector
-	leading, window, terms, losses, requests, renewals *prometheus.Desc
+	elector                                                   *election.Elector
+	leading, window, lease, terms, losses, requests, renewals *prometheus.Desc
 }
 
 // Describe leaves out the gauge: a registry would refuse either this collector or
 // the other library's, which may come later.
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.window, c.terms, c.losses, c.requests, c.renewals} {
+	for _, desc := range []*prometheus.Desc{c.window, c.lease, c.terms, c.losses, c.requests, c.renewals} {
 		out <- desc
 	}
 }
@@ -91,6 +92,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 	out <- prometheus.MustNewConstMetric(c.leading, prometheus.GaugeValue, leading)
 	out <- prometheus.MustNewConstMetric(c.window, prometheus.GaugeValue, stats.WindowLeft.Seconds())
+	out <- prometheus.MustNewConstMetric(c.lease, prometheus.GaugeValue, c.elector.Status().LeaseDuration.Seconds())
 	out <- prometheus.MustNewConstMetric(c.terms, prometheus.CounterValue, float64(stats.Terms))
 	for reason, n := range stats.Losses {
 		out <- prometheus.MustNewConstMetric(c.losses, prometheus.CounterValue, float64(n), reason)

@@ -17,6 +17,8 @@ type pending struct {
 	overlap       bool
 	store         int
 	sent          time.Duration
+	// lateAt is when it counts as failed, and then when it is given up.
+	lateAt time.Duration
 	// wantedUntil is when to cancel it without counting that as a failure.
 	wantedUntil time.Duration
 	basis       *driver.Observation
@@ -109,7 +111,7 @@ func (m *Machine) thin(s *store) {
 
 // forgetOldWrites makes room for a write, at the cost of the oldest that have ended.
 func (m *Machine) forgetOldWrites(s *store) {
-	s.Forget(func(w safety.Sent) bool { return w.At <= m.t.Now-m.t.Window })
+	s.Forget(func(w safety.Sent) bool { return w.At <= m.t.Now-m.timeout })
 	surplus := 1 - mostWrites
 	for range s.Unconfirmed {
 		surplus++
@@ -131,12 +133,23 @@ func (m *Machine) cancel(i int) pending {
 // ErrNoAnswer is the failure of a request that the machine gave up on.
 var ErrNoAnswer = errors.New("no answer")
 
-// expireRequests gives up on requests after a window, when even success would
-// extend nothing.
+// expireRequests counts a request as failed after a window, and gives it up when even
+// success would extend nothing. That is later only for a lease that can stretch.
 func (m *Machine) expireRequests() {
-	for len(m.pending) > 0 && m.pending[0].sent+m.t.Window <= m.t.Now {
-		p := m.cancel(0)
-		m.ended(&p, &Event{Err: fmt.Errorf("%w within %s", ErrNoAnswer, m.t.Window)})
+	for i := 0; i < len(m.pending); i++ {
+		p := m.pending[i]
+		if p.lateAt > m.t.Now {
+			continue
+		}
+		if end := p.sent + m.timeout; end > m.t.Now {
+			if m.pending[i].lateAt = end; p.op > Release {
+				continue
+			}
+		} else {
+			m.cancel(i)
+			i--
+		}
+		m.ended(&p, &Event{Err: fmt.Errorf("%w within %s", ErrNoAnswer, p.lateAt-p.sent)})
 	}
 }
 

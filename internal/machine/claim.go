@@ -54,7 +54,7 @@ func (m *Machine) reviewClaim() {
 // turn. A claim that holds nothing keeps nobody out, so the next may follow at once.
 func (m *Machine) fruitless() bool {
 	next := m.nextToAcquire()
-	holdsAny := next == nil || next.index > 0
+	holdsAny := (next == nil || next.index > 0) && !m.defends()
 	switch {
 	case m.candidate.Outbid():
 	case next != nil && !next.MayAcquire(m.t.Now):
@@ -74,10 +74,10 @@ func (m *Machine) fruitless() bool {
 }
 
 func (m *Machine) giveUpAt() time.Duration {
-	at := m.claimOpened + 2*m.t.LeaseDuration
+	at := m.claimOpened + 2*m.t.Lease
 	if m.nextToAcquire() == nil {
 		for i := range m.stores {
-			at = max(at, m.stores[i].TrustedAt()+m.t.LeaseDuration)
+			at = max(at, m.stores[i].TrustedAt()+m.t.Lease)
 		}
 	}
 	return at
@@ -112,7 +112,7 @@ func (m *Machine) pursueClaim() {
 // giveBack releases a store that a finished claim of this Run still holds.
 func (m *Machine) giveBack(s *store) {
 	at := s.ReleasableAt()
-	if at == Never || s.follow.Stale && m.exit == Running {
+	if at == Never || m.defends() || s.follow.Stale && m.exit == Running {
 		return
 	}
 	// A sidecar's work returns at once, but the application that asks it needs its margin.

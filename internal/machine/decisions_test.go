@@ -126,6 +126,13 @@ func (p *player) describeNotice(n machine.Notice) string {
 			text += " until " + short(n.Wait.Until)
 		}
 		return text
+	case machine.Stretched:
+		return "lease " + n.Lease.String()
+	case machine.Displaced:
+		if !p.has("gated") {
+			return ""
+		}
+		return "displaced"
 	case machine.Tampered:
 		return fmt.Sprintf("log %s%s", n.Cause, p.on(n.Store))
 	default:

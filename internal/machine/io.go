@@ -21,6 +21,9 @@ type Config struct {
 	Stores int
 	// Once stops the machine after its first term.
 	Once bool
+	// Gated says that work waits out a lapse. The machine then stops only once somebody
+	// else may have held the lock, and gives others of its kind time after an outage.
+	Gated bool
 	// Seed decides claim ids and jitter. It must differ between Runs.
 	Seed uint64
 	// Previous is the machine of the candidate's last Run, or nil. Both use one clock.
@@ -142,7 +145,7 @@ const (
 	ExitShutdown
 	// ExitFinished follows work that returned by itself.
 	ExitFinished
-	// ExitLost follows the loss of the only term that Config.Once allows.
+	// ExitLost follows the loss of the only term that Config.Once allows, or Displaced if Gated.
 	ExitLost
 	// ExitOverrun leaves behind work that outlived its term.
 	ExitOverrun
@@ -151,7 +154,7 @@ const (
 // NoticeKind says what a Notice is about.
 type NoticeKind uint8
 
-// The first five call for action. The rest are for people.
+// The first six call for action. The rest are for people.
 const (
 	// ClaimOpened: hold the proof-of-life file for ClaimID before sending anything.
 	ClaimOpened NoticeKind = iota
@@ -164,6 +167,8 @@ const (
 	Draining
 	// TermEnded: the term is over, for Cause. Cancel the work if it still runs.
 	TermEnded
+	// Displaced: since the last term, Store may have had another holder.
+	Displaced
 
 	// Waiting: what the candidate waits for has changed; see Wait.
 	Waiting
@@ -182,6 +187,8 @@ const (
 	DuplicateIdentity
 	// Tampered: Store's record vanished, was blanked or went back; see Cause.
 	Tampered
+	// Stretched: the term's lease is now Lease, and was FormerLease.
+	Stretched
 	// Unvouched: Store's record was missing, and work under the claim waits until
 	// Wait.Until. Err says why the store can't vouch, or is nil if it knows of an
 	// earlier record.
@@ -190,16 +197,17 @@ const (
 
 // Notice is something that the machine did or learned.
 type Notice struct {
-	Kind    NoticeKind
-	Store   int
-	ClaimID string
-	Token   uint64
-	Cause   safety.Cause
-	Worked  bool
-	Op      Op
-	Err     error
-	Lasted  time.Duration
-	Wait    Wait
+	Kind               NoticeKind
+	Store              int
+	ClaimID            string
+	Token              uint64
+	Cause              safety.Cause
+	Worked             bool
+	Op                 Op
+	Err                error
+	Lasted             time.Duration
+	Wait               Wait
+	Lease, FormerLease time.Duration
 	// Seen is the newest sight of Store, if any.
 	Seen *driver.Observation
 }

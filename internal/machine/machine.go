@@ -21,15 +21,21 @@ import (
 
 // Machine is one candidate during one Run.
 type Machine struct {
-	t        tick.Tick
-	identity string
-	once     bool
-	wall     time.Time
-	out      Output
+	t           tick.Tick
+	identity    string
+	once, gated bool
+	wall        time.Time
+	out         Output
 
 	candidate *safety.Candidate
 	stores    []store
 	pending   backlog
+
+	stretch pace.Stretch
+	// timeout is the longest window that a request could give, and lease the last one announced.
+	timeout, lease time.Duration
+	// incumbent is set from the start of a term until somebody else may have held the lock.
+	incumbent bool
 
 	// claimOpened is when the latest claim was.
 	claimOpened time.Duration
@@ -73,7 +79,8 @@ type store struct {
 // New returns a machine that starts with its first step.
 func New(cfg Config) *Machine {
 	m := &Machine{
-		t: tick.Tick{Timings: cfg.Timings, Window: cfg.Window()}, identity: cfg.Identity, once: cfg.Once,
+		t: tick.Tick{Timings: cfg.Timings, Lease: cfg.LeaseDuration, Window: cfg.Window()}, identity: cfg.Identity, once: cfg.Once, gated: cfg.Gated,
+		stretch: pace.NewStretch(cfg.Timings), timeout: cfg.Stretched(cfg.MaxLeaseDuration).Window(), lease: cfg.LeaseDuration,
 		stores: make([]store, cfg.Stores), contention: contention{takeAt: Never}, leaveBy: Never,
 	}
 	m.t.Random.Seed(cfg.Seed, ^cfg.Seed)
@@ -115,8 +122,10 @@ func (m *Machine) Step(now Now, event Event) *Output {
 }
 
 func (m *Machine) advance() {
+	m.followWish()
 	m.expireRequests()
 	m.reviewClaim()
+	m.reviewTenure()
 	m.withdraw()
 	if m.Phase() == Standby {
 		m.campaign()
@@ -138,8 +147,8 @@ func (m *Machine) advance() {
 	}
 	m.followTerm()
 	m.leave()
-	if len(m.pending) > 0 {
-		m.t.WakeAt(m.pending[0].sent + m.t.Window)
+	for i := range m.pending {
+		m.t.WakeAt(m.pending[i].lateAt)
 	}
 }
 

@@ -76,7 +76,7 @@ func (m *Machine) read(s *store) {
 	if m.t.Due(m.nextRead(s)) {
 		// The last read is overdue, with no news since.
 		if s.link.Silent() && !s.Held() && s.follow.SeenAt() < s.follow.LastRead() {
-			s.follow.Stale = true
+			s.follow.CutOff()
 		}
 		m.sendRead(s)
 		m.t.WakeAt(m.nextRead(s))

@@ -20,6 +20,10 @@ func (m *Machine) renew(s *store) {
 	} else if !s.pace.Urgent && !m.t.Due(at) {
 		return
 	}
+	if overdue && s.Stretches() {
+		m.stretch.Need(m.t.Now, 2*s.Duration())
+		m.followWish()
+	}
 	overlap := !catchUp && m.needsOverlap(s)
 	if !overlap {
 		s.pace.SendingExact()
@@ -27,7 +31,7 @@ func (m *Machine) renew(s *store) {
 	m.sendWrite(s, Renew, overlap)
 	// If the overdue write was applied, this one fails, and only a read tells the
 	// version to go on from.
-	if overdue && !catchUp && s.overlap.Denied(&m.t) && m.t.Now >= s.follow.LastRead()+m.t.RetryPeriod {
+	if overdue && !catchUp && !m.mayOverlap(s) && m.t.Now >= s.follow.LastRead()+m.t.RetryPeriod {
 		m.sendRead(s)
 	}
 	at, _ = m.nextRenewal(s)
@@ -40,6 +44,7 @@ func (m *Machine) confirmed(s *store, c safety.Confirmation) {
 	if c.Seq == 0 {
 		return
 	}
+	m.stretch.Answered(m.t.Now, m.t.Now-c.At)
 	patience := s.pace.Confirmed(c)
 	for i := range m.pending {
 		switch p := &m.pending[i]; {

@@ -45,6 +45,7 @@ func (s *store) heard(p *pending) {
 func (m *Machine) answered(s *store, p *pending, warning error) {
 	s.heard(p)
 	s.link.Timed(p.sent)
+	m.stretch.Answered(m.t.Now, s.link.Latest)
 	// A read says nothing about writes.
 	if p.op != Get || !s.fault.writes {
 		m.clearFault(s, warning)
@@ -56,7 +57,7 @@ func (m *Machine) succeeded(s *store, p *pending, seen *driver.Observation) {
 	s.fault.allowed |= 1 << p.op
 	s.overlap.Proven = s.overlap.Proven || p.overlap
 	if p.op == Renew {
-		m.confirmed(s, s.Renewed(m.t.Now, p.query))
+		m.confirmed(s, s.Renewed(m.t.Now, p.query, seen))
 	}
 	current, prev, wasOwn := s.Current(p.query), s.Seen(), s.Own()
 	news := s.Answered(m.t.Now, p.query, seen)
@@ -121,7 +122,7 @@ func (m *Machine) failed(s *store, p *pending, err error) {
 		return
 	}
 	if p.op == Get && s.follow.SeenAt() <= p.sent {
-		s.follow.Stale = true
+		s.follow.CutOff()
 	}
 	m.noteFault(s, p.op, err, isDenied)
 }

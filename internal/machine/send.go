@@ -15,7 +15,7 @@ func (m *Machine) emit(s *store, r Request, query safety.Query) uint64 {
 	if r.Op != Watch {
 		m.pending = append(m.pending, pending{
 			id: r.ID, conn: r.Conn, seq: r.Write.Seq, op: r.Op, overlap: r.Write.Overlap,
-			store: s.index, sent: m.t.Now, wantedUntil: Never, basis: r.Basis, query: query,
+			store: s.index, sent: m.t.Now, lateAt: m.t.Now + m.t.Window, wantedUntil: Never, basis: r.Basis, query: query,
 		})
 	}
 	return r.ID
@@ -45,15 +45,17 @@ func (m *Machine) sendRead(s *store) {
 func (m *Machine) sendWrite(s *store, op Op, overlap bool) {
 	m.forgetOldWrites(s)
 	s.pace.Sending()
+	defer s.pace.FollowLease()
+	lease := m.nextLease(s)
 	for _, conn := range m.route(s) {
 		var w safety.Write
 		var allowed bool
 		switch {
 		case conn == 0:
 		case op == Acquire:
-			w, allowed = s.Acquire(m.t.Now)
+			w, allowed = s.Acquire(m.t.Now, lease)
 		case op == Renew:
-			w, allowed = s.Renew(m.t.Now, overlap)
+			w, allowed = s.Renew(m.t.Now, lease, overlap)
 		default:
 			w, allowed = s.Release(m.t.Now, overlap)
 		}
@@ -65,7 +67,7 @@ func (m *Machine) sendWrite(s *store, op Op, overlap bool) {
 }
 
 func (m *Machine) needsOverlap(s *store) bool {
-	return !s.overlap.Denied(&m.t) && (s.follow.Stale || m.pending.awaits(s, Renew) || m.pending.awaits(s, Release))
+	return m.mayOverlap(s) && (s.follow.Stale || m.pending.awaits(s, Renew) || m.pending.awaits(s, Release))
 }
 
 // dueAgain reports whether to repeat a write that needs an exact version: at once
@@ -101,7 +103,8 @@ func (m *Machine) retryGap(s *store) time.Duration {
 	switch {
 	case m.exit != Running:
 		return min(period, releaseTime/2) / 3
-	case awaited && m.pending.oldest(s) > m.t.Now-period/3:
+	case m.defends() && (s.link.Latest < period || m.pending.oldest(s) == Never),
+		awaited && m.pending.oldest(s) > m.t.Now-period/3:
 		return period / 3
 	default:
 		// Asking faster than the store has been answering only lengthens its queue.

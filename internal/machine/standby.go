@@ -20,6 +20,9 @@ func (m *Machine) Wait() Wait {
 		if s.Held() && m.t.Now < s.TrustedAt() {
 			at, reason = s.TrustedAt(), safety.Missing
 		}
+		if grace := s.follow.GraceUntil(); m.gated && grace > max(at, m.t.Now) && s.Waitable() {
+			at, reason = grace, safety.Occupied
+		}
 		wait.Until = max(wait.Until, at)
 		// Stores are renewed in turn. Keeping to the one already named stops the
 		// answer from changing with each renewal.

@@ -12,10 +12,14 @@ const releaseTime = 3 * time.Second
 
 func (m *Machine) beginTerm() {
 	m.contention, m.waiting, m.settledAt = contention{takeAt: Never}, waitingFor{}, 0
+	m.incumbent = true
 	m.notifyOfClaim(Notice{Kind: TermBegan})
 	// Renewals are paced more urgently for a term than for a claim.
 	for i := range m.stores {
-		m.renew(&m.stores[i])
+		// The wait for a displaced holder has left the maximum in the record.
+		s := &m.stores[i]
+		s.pace.Urgent = s.pace.Urgent || s.Stretches() && s.Seen().Duration > s.Duration()+2*time.Second
+		m.renew(s)
 	}
 }
 
@@ -24,12 +28,38 @@ func (m *Machine) followTerm() {
 	case c.Leading():
 		m.out.Deadline = c.Deadline()
 		m.t.WakeAt(m.out.Deadline)
+		if lease := c.Duration(); m.t.MaxLeaseDuration != 0 && len(m.stores) > 0 && lease != m.lease {
+			m.notify(Notice{Kind: Stretched, Lease: lease, FormerLease: m.lease})
+			m.lease = lease
+		}
 	case c.Working() && m.t.Due(m.overrunAt):
 		m.out.Exit = ExitOverrun
 	}
 }
 
+// reviewTenure tells when somebody else may have held the lock since our last term.
+func (m *Machine) reviewTenure() {
+	if !m.incumbent || m.candidate.Unbroken() || m.candidate.Leading() || m.Phase() == Leaving {
+		return
+	}
+	m.incumbent = false
+	culprit := m.firstStore(func(s *store) bool { return !s.Own() || m.t.Now < s.TrustedAt() })
+	m.notifyAbout(cmp.Or(culprit, &m.stores[0]), Notice{Kind: Displaced})
+	if m.gated {
+		if m.exit = cmp.Or(m.exit, ExitLost); m.candidate.Claiming() {
+			m.closeClaim()
+		}
+	}
+}
+
+// defends reports whether the lock has to be kept, as work waits behind a gate for it.
+func (m *Machine) defends() bool { return m.gated && m.incumbent && m.exit == Running }
+
 func (m *Machine) lapse() {
+	// How slow the store is will be known only once it answers.
+	if m.stores[m.candidate.Weakest()].pace.Overdue() {
+		m.stretch.Need(m.t.Now, m.t.MaxLeaseDuration)
+	}
 	m.endTerm(safety.Lapsed, m.candidate.Weakest())
 	for i := range m.stores {
 		m.stores[i].follow.MarkStale(0)
@@ -38,21 +68,23 @@ func (m *Machine) lapse() {
 
 // endTerm blames the store culprit, unless that is negative.
 func (m *Machine) endTerm(cause safety.Cause, culprit int) {
-	notice := Notice{Kind: TermEnded, Cause: cause}
+	notice := Notice{Kind: TermEnded, Cause: cause, Lease: m.Lease()}
 	if culprit >= 0 {
 		s := &m.stores[culprit]
 		notice.Store, notice.Seen, notice.Err = culprit, s.Seen(), s.fault.err
-		m.settledAt = m.t.Now + m.t.StopMargin()
+		m.settledAt = m.t.Now + m.stopMargin()
 	}
 	m.notifyOfClaim(notice)
 	m.overrunAt, m.out.Deadline = m.overrunTime(cause), 0
 	m.closeClaim()
 }
 
+func (m *Machine) stopMargin() time.Duration { return m.t.Stretched(m.Lease()).StopMargin() }
+
 // overrunTime leaves the process a moment to exit before the earliest takeover. Where
 // that is too late already, haste would only turn a loss into a restart.
 func (m *Machine) overrunTime(cause safety.Cause) time.Duration {
-	now, margin := m.t.Now, m.t.StopMargin()
+	now, margin := m.t.Now, m.stopMargin()
 	if cause == safety.Lapsed && now-margin < m.out.Deadline {
 		takeover := min(m.out.Deadline, now) + margin
 		return takeover - min(margin/4, (takeover-now)/2)

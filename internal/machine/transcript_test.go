@@ -100,7 +100,7 @@ func replay(t *testing.T, script string) string {
 
 func (p *player) configure(options []string) {
 	p.options = options
-	p.cfg.Once = p.has("once")
+	p.cfg.Once, p.cfg.Gated = p.has("once"), p.has("gated")
 	for _, option := range options {
 		if n, err := strconv.Atoi(strings.TrimPrefix(option, "members=")); err == nil {
 			p.cfg.Stores = n
@@ -190,7 +190,7 @@ func (p *player) find(label *string, open bool) *sent {
 func (p *player) apply(request *sent) *driver.Observation {
 	if request.result == nil {
 		w := request.Write
-		record := driver.Record{State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token, Duration: w.Duration, Renewed: w.Time}
+		record := driver.Record{State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token, Duration: w.Duration, MaxDuration: w.MaxDuration, Renewed: w.Time}
 		if request.Op == machine.Release {
 			record = driver.Record{State: driver.Released, Token: w.Token, Duration: w.Duration}
 		}
@@ -238,6 +238,8 @@ func (p *player) observation(words []string) *driver.Observation {
 			o.Revision = p.revision
 		case "alive":
 			o.Alive = true
+		case "max":
+			o.MaxDuration, _ = time.ParseDuration(value)
 		case "lag":
 			o.AliveLag, _ = time.ParseDuration(value)
 		case "duration":

@@ -26,6 +26,10 @@ type Follower struct {
 	// known to run on this host.
 	lives, local bool
 	probeAt      time.Duration
+	// troubled is set while our own requests fail or go unanswered, and graceUntil is how
+	// long the holder then gets to be heard.
+	troubled   bool
+	graceUntil time.Duration
 }
 
 // New returns a follower that has yet to read.
@@ -45,6 +49,12 @@ func (f *Follower) MarkStale(grace time.Duration) {
 		f.Stale, f.readAt = true, max(f.t.Now+grace, f.lastRead+f.t.LeastGap())
 	}
 }
+
+// CutOff notes that a read has failed, or is overdue.
+func (f *Follower) CutOff() { f.Stale, f.troubled = true, f.view.Seen() != nil }
+
+// GraceUntil leaves a holder time to be heard after an outage that it may have shared (rule 14).
+func (f *Follower) GraceUntil() time.Duration { return f.graceUntil }
 
 // NextRead is when a candidate that writes nothing has to read.
 func (f *Follower) NextRead() time.Duration {
@@ -73,7 +83,14 @@ func MaxAliveLag(seen *driver.Observation) time.Duration { return cmp.Or(seen.Al
 // the holder's life. Its mere name in the record isn't one.
 func (f *Follower) Believed(prev *driver.Observation, news *safety.News) (sign bool) {
 	now, seen := f.t.Now, f.view.Seen()
-	f.seenAt, f.Stale = now, false
+	if news.Changed {
+		f.graceUntil = 0
+	}
+	// A holder that is dead gets this once, unless the store is away for that long again.
+	if lease := f.t.Lease; f.troubled && (f.graceUntil == 0 || now-f.seenAt >= lease) {
+		f.graceUntil = now + lease
+	}
+	f.seenAt, f.Stale, f.troubled = now, false, false
 	if news.Rewound {
 		f.Watch.Restart()
 	}

@@ -19,6 +19,9 @@ type Pace struct {
 	view    *safety.View
 	overlap *Overlap
 
+	// period and window are those of the lease in force.
+	period, window time.Duration
+
 	lastSent time.Duration
 	// LastExact is the newest write that depended on the exact version.
 	LastExact Attempt
@@ -60,11 +63,23 @@ type Situation struct {
 
 // New returns the pace of a claim that has sent nothing.
 func New(t *tick.Tick, view *safety.View, overlap *Overlap) Pace {
-	return Pace{t: t, view: view, overlap: overlap, lastSent: timing.LongAgo, LastExact: Attempt{Sent: timing.LongAgo}}
+	return Pace{t: t, view: view, overlap: overlap, period: t.RetryPeriod, window: t.Timings.Window(),
+		lastSent: timing.LongAgo, LastExact: Attempt{Sent: timing.LongAgo}}
 }
 
 // Sending notes a write.
 func (p *Pace) Sending() { p.lastSent, p.Urgent = p.t.Now, false }
+
+// FollowLease takes up a change of the lease in force.
+func (p *Pace) FollowLease() {
+	if p.t.MaxLeaseDuration != 0 {
+		t := p.t.Stretched(p.view.Duration())
+		p.period, p.window = t.RetryPeriod, t.Window()
+	}
+}
+
+// Endangered reports whether most of the window has gone by without a confirmation.
+func (p *Pace) Endangered() bool { return p.view.Deadline()-p.t.Now < (p.window-p.period)*2/3 }
 
 // SendingExact notes that it is a renewal on the exact version.
 func (p *Pace) SendingExact() {
@@ -89,15 +104,16 @@ const disorderMemory = 32
 // may have been sent back to the start of admission are worth waiting for, or zero.
 func (p *Pace) Confirmed(c safety.Confirmation) (patience time.Duration) {
 	t := p.t
+	p.FollowLease()
 	p.overlapped, p.overlap.Proven = c.Overlap, p.overlap.Proven || c.Overlap
-	latency, slack := t.Now-c.At, t.RetryPeriod/8
+	latency, slack := t.Now-c.At, p.period/8
 	// A prompt answer after a lost request says nothing of how the store is when slow.
 	if p.disorder = max(p.disorder-1, 0); c.Overtook && latency > slack {
 		p.disorder = disorderMemory
 	}
 	alone := c.At+slack >= p.notedAt
 	fallingBehind := p.disorder > 0 && latency > p.recent[0]+slack
-	p.exclusive = latency >= min(t.Window/4, 3*t.RetryPeriod) && (alone || fallingBehind)
+	p.exclusive = latency >= min(p.window/4, 3*p.period) && (alone || fallingBehind)
 	p.recent, p.notedAt = [3]time.Duration{latency, p.recent[0], p.recent[1]}, t.Now
 	if !p.exclusive {
 		return 0
@@ -109,10 +125,10 @@ func (p *Pace) Confirmed(c safety.Confirmation) (patience time.Duration) {
 // Next says when to renew, and whether that is to catch up with an exact write: those
 // since the last confirmed one may all be doomed.
 func (p *Pace) Next(s Situation) (at time.Duration, catchUp bool) {
-	period, confirmed := p.t.RetryPeriod, p.view.Confirmed()
+	period, confirmed := p.period, p.view.Confirmed()
 	at = p.lastSent + period
 	shutOut := false
-	if p.Overdue() {
+	if s.Period = max(s.Period, period); p.Overdue() {
 		if at = p.lastSent + s.Period; s.Leading {
 			left := p.view.Deadline() - p.lastSent
 			at = p.lastSent + max(min(left/4, s.Period), period/4)
@@ -145,7 +161,7 @@ func (p *Pace) overlapInDoubt() bool {
 // StarvedAt is when to add an exact write, because the record stands still while only
 // overlapping ones are out. Priority and fairness may be queueing just those.
 func (p *Pace) StarvedAt() time.Duration {
-	period := p.t.RetryPeriod
+	period := p.period
 	for w := range p.view.Unconfirmed {
 		if w.Overlap && p.LastExact.Outdated(p.view.Seen()) {
 			// The late exact write that set off the overlapping says little of how long that takes.
@@ -163,7 +179,7 @@ func (p *Pace) StarvedAt() time.Duration {
 // as the next can still answer with a period to spare. That is how a queue looks, and
 // leaders that kept their pace would lengthen it until all of them lapsed.
 func (p *Pace) easeOff() time.Duration {
-	period, window := p.t.RetryPeriod, p.t.Window
+	period, window := p.period, p.window
 	lastIsDoomed := p.Overdue() && p.LastExact.Sent == p.lastSent && p.LastExact.Outdated(p.view.Seen())
 	if p.disorder > 0 || lastIsDoomed {
 		return 0

@@ -12,7 +12,7 @@ import (
 // Candidate is one candidate during one Run: its claims, and its terms. Times are
 // readings of one monotonic clock, and not negative.
 type Candidate struct {
-	lease, margin, period time.Duration
+	timings timing.Timings
 	// holderPrefix starts the holder of every claim of this Run, and no other.
 	holderPrefix               string
 	claims, lastToken, lastSeq uint64
@@ -21,20 +21,20 @@ type Candidate struct {
 	// claim is the latest attempt to lead (rule 5), and is written while it is open.
 	claim driver.Claim
 	// leading is set during its term, and working until the work has returned.
-	open, leading, working bool
+	open, leading, working, unbroken bool
 }
 
 // New takes resolved timings, and an id that no other Run has. The candidate remembers
 // what previous saw, which is nil before its first Run.
 func New(identity string, id uint64, t timing.Timings, stores int, previous *Candidate) *Candidate {
 	c := &Candidate{
-		lease: t.LeaseDuration, margin: t.StopMargin(), period: t.RetryPeriod,
-		holderPrefix: fmt.Sprintf("%s_%014x", identity, id>>8), views: make([]View, stores),
+		timings: t, holderPrefix: fmt.Sprintf("%s_%014x", identity, id>>8), views: make([]View, stores),
 	}
 	for i := range c.views {
 		v := &c.views[i]
-		if v.candidate = c; previous != nil {
+		if v.candidate, v.longest = c, max(t.LeaseDuration, t.MaxLeaseDuration); previous != nil {
 			was := &previous.views[i]
+			v.longest = was.longest
 			v.before, v.maxToken = cmp.Or(was.seen, was.before), was.maxToken
 			v.distrustUntil, v.distrustFor = was.TrustedAt(), was.distrustFor
 		}
@@ -70,16 +70,12 @@ func (c *Candidate) Open(wall time.Time) bool {
 	for i := range c.views {
 		v := &c.views[i]
 		token = max(token, v.maxToken+1)
-		v.hold = hold{confirmed: timing.LongAgo, unconfirmed: v.hold.unconfirmed[:0]}
+		v.hold = hold{confirmed: timing.LongAgo, deadline: timing.LongAgo, duration: c.timings.LeaseDuration, unconfirmed: v.hold.unconfirmed[:0]}
 	}
 	c.claims++
-	c.claim = c.claimOf(fmt.Sprintf("%s%02x", c.holderPrefix, c.claims), token, wall)
+	c.claim = driver.Claim{Holder: fmt.Sprintf("%s%02x", c.holderPrefix, c.claims), Token: token, Acquired: wall}
 	c.lastToken, c.open = token, true
 	return true
-}
-
-func (c *Candidate) claimOf(holder string, token uint64, acquired time.Time) driver.Claim {
-	return driver.Claim{Holder: holder, Token: token, Acquired: acquired, Duration: c.lease, Period: c.period}
 }
 
 // Close ends the claim, and its term if it has one. It is never opened again.
@@ -129,8 +125,21 @@ func (c *Candidate) Begin(now time.Duration) bool {
 			return false
 		}
 	}
-	c.leading, c.working = true, true
+	c.leading, c.working, c.unbroken = true, true, true
 	return true
+}
+
+// Unbroken reports whether every store has had only claims of this Run since its last
+// term began, each replacing the one before. Nobody else can then have led (rule 14).
+func (c *Candidate) Unbroken() bool { return c.unbroken }
+
+// Duration is the lease in force: the shortest that others may be waiting for.
+func (c *Candidate) Duration() time.Duration {
+	duration := max(c.timings.LeaseDuration, c.timings.MaxLeaseDuration)
+	for i := range c.views {
+		duration = min(duration, c.views[i].Duration())
+	}
+	return duration
 }
 
 // Weakest is the store that carries the claim least far, or -1 if there are none.

@@ -23,6 +23,8 @@ var (
 	short = timing.Timings{LeaseDuration: 2, RenewDeadline: 1}
 	usual = timing.Timings{LeaseDuration: 3, RenewDeadline: 2}
 
+	stretchy = timing.Timings{LeaseDuration: 2, RenewDeadline: 1, MaxLeaseDuration: 6}
+
 	two   = []timing.Timings{short, short}
 	mixed = []timing.Timings{usual, short}
 	three = []timing.Timings{short, short, short}
@@ -37,6 +39,13 @@ var narrowBounds = []bounds{
 	{name: "etcd", leases: mixed, budget: budget{writes: 3, claims: 1}, led: true, etcd: true, shows: []string{"wait-while-vouched-for"}},
 	{name: "a crash", leases: two, budget: budget{writes: 3, claims: 3, crashes: 1}, shows: []string{"proof-of-another-holder"}},
 	{name: "two stores", leases: mixed, budget: budget{writes: 3, claims: 1}, led: true, stores: 2, partial: true, shows: []string{"confirm-on-one-store"}},
+	{name: "a stretch", leases: []timing.Timings{stretchy, short}, budget: budget{writes: 3, claims: 1}, led: true, shows: []string{
+		"late-write-shortens-the-lease", "shrink-under-the-deadline", "window-of-the-maximum",
+	}},
+	{name: "a stretch and a deletion", leases: []timing.Timings{stretchy, stretchy}, budget: budget{writes: 2, claims: 1, deletions: 1}, led: true, shows: []string{
+		"overlook-a-missed-stretch",
+	}},
+	{name: "a return to the lock", leases: two, budget: budget{writes: 3, claims: 2}, led: true, shows: []string{"unbroken-by-others"}},
 	{name: "a deletion", leases: two, budget: budget{writes: 3, claims: 2, deletions: 1}, led: true, cutOff: true, shows: []string{
 		"missing-record-is-new", "any-history-vouches", "work-while-distrusted", "release-while-distrusted",
 	}},

@@ -81,7 +81,7 @@ func (w *world) elect(stores int) {
 	}
 	p.Open(time.UnixMicro(0))
 	for k := range stores {
-		written, _ := p.View(k).Acquire(now)
+		written, _ := p.View(k).Acquire(now, 0)
 		w.stores[k], _ = w.stores[k].apply(&flight{Write: written}, false)
 		p.View(k).Answered(now, written.Query, w.stores[k].history[1])
 	}
@@ -91,9 +91,20 @@ func (w *world) elect(stores int) {
 }
 
 func (w *world) begin(p *process, ordered bool) bool {
+	unbroken := p.Unbroken()
 	if !p.Begin(now) {
 		return false
 	}
+	if unbroken && p.succeeded {
+		w.violation = "a gate would pass an old write after another's term"
+	}
+	for i, other := range w.processes {
+		if other != nil && other != p && other.Unbroken() {
+			w.processes[i] = other.clone()
+			w.processes[i].succeeded = true
+		}
+	}
+	p.succeeded = false
 	if token := p.Claim().Token; token <= w.lastToken && ordered {
 		w.violation = "a token is out of order"
 	} else if w.lastToken = token; p.busyUntil > now {
@@ -221,7 +232,7 @@ func (s *search) hear(w *world, i, k int) {
 	for _, f := range stored.silent {
 		if f.from == i && f.life == w.processes[i].life {
 			s.act(*w, i, "hears that a renewal succeeded", func(_ *world, p *process) bool {
-				p.View(k).Renewed(now, f.Query)
+				p.View(k).Renewed(now, f.Query, &stored.Observation)
 				return true
 			})
 		}
@@ -255,9 +266,13 @@ func (s *search) write(w *world, i, k int) {
 	if w.left.writes == 0 {
 		return
 	}
-	// An overlapping write can do all that an exact one can, and land later still.
-	send(acquire, "sends an acquire", func(v *View) (Write, bool) { return v.Acquire(now) })
-	send(renew, "sends a renewal", func(v *View) (Write, bool) { return v.Renew(now, true) })
+	send(acquire, "sends an acquire", func(v *View) (Write, bool) { return v.Acquire(now, 0) })
+	send(renew, "sends an overlapping renewal", func(v *View) (Write, bool) { return v.Renew(now, 0, true) })
+	// With a fixed lease, an overlapping write can do all that an exact one can, and land later still.
+	if longest := s.leases[i].MaxLeaseDuration; longest != 0 {
+		send(renew, "sends a short renewal", func(v *View) (Write, bool) { return v.Renew(now, 0, false) })
+		send(renew, "sends a long renewal", func(v *View) (Write, bool) { return v.Renew(now, longest, false) })
+	}
 	send(release, "sends a release", func(v *View) (Write, bool) { return v.Release(now, true) })
 }
 

@@ -69,8 +69,15 @@ func (v *View) distrust(now, since, duration time.Duration) {
 	if v.distrustUntil <= now {
 		v.distrustFor = 0
 	}
-	duration = max(duration, v.candidate.lease)
+	duration, v.candidate.unbroken = max(duration, v.displacedWait()), false
 	v.distrustUntil, v.distrustFor = max(v.distrustUntil, since+duration), max(v.distrustFor, duration)
+}
+
+// displacedWait allows for a holder that stretched its lease unseen before it was displaced.
+func (v *View) displacedWait() time.Duration {
+	wait := v.candidate.timings.LeaseDuration
+	wait = max(wait, v.longest) // bug:overlook-a-missed-stretch
+	return wait
 }
 
 // TrustedAt is when no displaced holder can be at work any more.
@@ -93,7 +100,8 @@ type founding struct {
 // That may have landed long after the claim was given up.
 func (v *View) noteFounding(now time.Duration) {
 	if f := &v.founding; v.seen.Seq <= f.createSeq {
-		f.claimed, f.claimedAt, f.unvouchedUntil = v.seen, now, now+v.candidate.lease
+		f.claimed, f.claimedAt, f.unvouchedUntil = v.seen, now, now+v.displacedWait()
+		v.candidate.unbroken = false
 	}
 }
 

@@ -24,6 +24,8 @@ type View struct {
 	// changes counts the revisions that seen has gone through.
 	changes  uint64
 	maxToken uint64
+	// longest is the greatest maximum lease that was configured or seen.
+	longest time.Duration
 	// own is set if the holder is a claim of this Run, and dead if it is proven dead.
 	own, dead                   bool
 	unchangedSince, holderSince time.Duration
@@ -90,6 +92,9 @@ func (v *View) observe(now time.Duration, next *driver.Observation, current bool
 	// These hold however late the news comes.
 	newToken := next.Token > v.maxToken
 	v.maxToken = max(v.maxToken, next.Token) // bug:token-from-the-clock
+	if next.MaxDuration <= driver.MaxPastDuration {
+		v.longest = max(v.longest, next.MaxDuration)
+	}
 	news.Confirmed = v.noteOwnWrite(now, next)
 
 	prev := v.seen
@@ -129,6 +134,8 @@ func (v *View) noteHolder(now time.Duration) {
 	v.dead, v.holderSince, v.unchangedSince = false, now, now
 	if v.own {
 		v.noteFounding(now) // bug:missing-record-is-new
+	} else {
+		v.candidate.unbroken = false // bug:unbroken-by-others
 	}
 }
 
@@ -141,9 +148,17 @@ func (v *View) ProvenDead(holder string) {
 
 // FullWait is how long the record must stand unchanged (rule 8).
 func (v *View) FullWait() time.Duration {
-	wait := v.candidate.lease
+	wait := v.candidate.timings.LeaseDuration
 	wait = max(wait, min(v.seen.Duration, 2*timing.Longest)) // bug:wait-own-duration
+	if v.seen.State == driver.Blanked || v.seen.State == driver.Garbled {
+		wait = max(wait, v.displacedWait())
+	}
 	return wait
+}
+
+// Waitable reports whether the record has a holder that only time can displace.
+func (v *View) Waitable() bool {
+	return v.seen != nil && v.seen.State == driver.Held && !v.own && !v.dead
 }
 
 // TakeableAt says from when the record may be claimed, if it stays as it was last

@@ -71,20 +71,21 @@ type flight struct {
 // process is a Candidate, and what the checker knows of its work.
 type process struct {
 	*Candidate
-	timings timing.Timings
-	life    int
+	life int
 	// deadline is the last that its term was given. The work may take until busyUntil.
 	deadline, busyUntil time.Duration
 	// provable is the holder of its last term, and dead that of its last life's.
 	provable, dead string
 	// wrote is set once the open claim has sent a write.
 	wrote bool
-	hash  uint64
+	// succeeded is set if another has begun a term since its last.
+	succeeded bool
+	hash      uint64
 }
 
 func newProcess(index, life int, t timing.Timings, stores int) *process {
 	// All have one identity, and wall clocks that stand at zero.
-	return &process{Candidate: New("x", uint64(index+life*3+1)<<8, t, stores, nil), timings: t, life: life}
+	return &process{Candidate: New("x", uint64(index+life*3+1)<<8, t, stores, nil), life: life}
 }
 
 func (p *process) clone() *process {
@@ -120,7 +121,7 @@ func (p *process) age() {
 	future(&p.busyUntil)
 	for i := range p.views {
 		v := &p.views[i]
-		past(&v.unchangedSince, &v.hold.confirmed, &v.founding.claimedAt)
+		past(&v.unchangedSince, &v.hold.confirmed, &v.hold.deadline, &v.hold.promised, &v.founding.claimedAt)
 		future(&v.distrustUntil, &v.founding.unvouchedUntil)
 		for j := range v.hold.unconfirmed {
 			past(&v.hold.unconfirmed[j].At)
@@ -140,9 +141,9 @@ func (s store) apply(f *flight, etcd bool) (*store, bool) {
 		s.silent, s.hash = append(slices.Clip(s.silent), f), 0
 		return &s, true
 	}
-	next := driver.Record{State: driver.Held, Holder: f.Holder, Native: true, Seq: f.Seq, Token: f.Token, Duration: f.Duration}
+	next := driver.Record{State: driver.Held, Holder: f.Holder, Native: true, Seq: f.Seq, Token: f.Token, Duration: f.Duration, MaxDuration: f.MaxDuration}
 	if f.op == release {
-		next = driver.Record{State: driver.Released, Token: f.Token, Duration: f.Duration}
+		next = driver.Record{State: driver.Released, Token: f.Token, Duration: f.Duration, MaxDuration: f.MaxDuration}
 	}
 	if s.State == driver.Absent {
 		s.Origin, s.founding, s.founder = strconv.FormatUint(s.Revision, 10), s.past, s.Revision+1
@@ -180,7 +181,7 @@ func (e *encoder) text(s string) { *e = append(append(*e, s...), 0) }
 
 func (e *encoder) observation(o *driver.Observation) {
 	if e.flags(o != nil, o != nil && o.Alive); o != nil {
-		e.numbers(uint64(o.State), o.Seq, o.Token, uint64(o.Duration), o.Revision)
+		e.numbers(uint64(o.State), o.Seq, o.Token, uint64(o.Duration), uint64(o.MaxDuration), o.Revision)
 		e.text(o.Holder)
 		e.text(o.Origin)
 	}
@@ -189,7 +190,7 @@ func (e *encoder) observation(o *driver.Observation) {
 func within(t, from time.Duration) uint64 { return uint64(max(t, from)) }
 
 func (e *encoder) process(p *process) {
-	e.flags(p.open, p.leading, p.working, p.wrote)
+	e.flags(p.open, p.leading, p.working, p.wrote, p.unbroken, p.unbroken && p.succeeded)
 	e.numbers(uint64(p.life), p.claims, p.lastToken, p.lastSeq, within(p.busyUntil, now))
 	if p.leading {
 		e.numbers(within(p.deadline, now))
@@ -200,7 +201,7 @@ func (e *encoder) process(p *process) {
 		v := &p.views[i]
 		e.observation(v.seen)
 		e.flags(v.own, v.dead, v.hold.held, v.distrustUntil > now, v.founding.unvouchedUntil > now)
-		e.numbers(v.maxToken, v.founding.createSeq, uint64(len(v.hold.unconfirmed)))
+		e.numbers(v.maxToken, uint64(v.longest), v.founding.createSeq, uint64(len(v.hold.unconfirmed)))
 		if v.seen != nil && v.seen.State == driver.Held && !v.own {
 			e.numbers(within(v.unchangedSince, now-v.FullWait()))
 		}
@@ -212,9 +213,12 @@ func (e *encoder) process(p *process) {
 		}
 		if p.open {
 			e.numbers(within(v.Deadline(), now))
+			if p.timings.MaxLeaseDuration != 0 {
+				e.numbers(within(v.hold.promised, now), uint64(v.hold.lastAsked))
+			}
 		}
 		for _, w := range v.hold.unconfirmed {
-			e.numbers(w.Seq, within(w.At, now-p.lease))
+			e.numbers(w.Seq, within(w.At, now-w.asked), uint64(w.asked))
 		}
 	}
 }
@@ -279,5 +283,5 @@ func TestTheSearchKnowsEveryField(t *testing.T) {
 	} {
 		fields = append(fields, typ.NumField())
 	}
-	require.Equal(t, "[12 13 3 4 3 3]", fmt.Sprint(fields), "teach clone, age and the encoder the new field, or the search would take different states for one")
+	require.Equal(t, "[11 14 7 4 5 3]", fmt.Sprint(fields), "teach clone, age and the encoder the new field, or the search would take different states for one")
 }

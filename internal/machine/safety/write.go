@@ -12,8 +12,12 @@ import (
 type hold struct {
 	// held is set once the store was seen to name the claim.
 	held bool
-	// confirmed is the send time of the newest confirmed write.
-	confirmed time.Duration
+	// confirmed is the send time of the newest confirmed write, and deadline the end of its window.
+	confirmed, deadline time.Duration
+	// duration is the shortest lease of that write and those since.
+	duration time.Duration
+	// promised is the latest deadline that any write could give, and lastAsked the last one's lease.
+	promised, lastAsked time.Duration
 	// unconfirmed are the writes that were sent after it, oldest first.
 	unconfirmed []Sent
 }
@@ -23,6 +27,8 @@ type Sent struct {
 	Seq     uint64
 	At      time.Duration
 	Overlap bool
+	// asked is its lease, and shortest the least of that and later writes'.
+	asked, shortest time.Duration
 }
 
 // Confirmation is a write that the store is known to have applied. Its Seq is zero if
@@ -47,10 +53,13 @@ func (v *View) Held() bool { return v.hold.held }
 func (v *View) Confirmed() time.Duration { return v.hold.confirmed }
 
 // Deadline is how far this store carries a term (rules 1 and 2).
-func (v *View) Deadline() time.Duration {
-	deadline := v.hold.confirmed + v.candidate.lease
-	deadline -= v.candidate.margin // bug:no-stop-margin
-	return deadline
+func (v *View) Deadline() time.Duration { return v.hold.deadline }
+
+func (v *View) window(duration time.Duration) time.Duration {
+	t := v.candidate.timings.Stretched(duration)
+	window := t.LeaseDuration
+	window -= t.StopMargin() // bug:no-stop-margin
+	return window
 }
 
 // MayAcquire reports whether the open claim may take the store now. It may not if a
@@ -62,23 +71,23 @@ func (v *View) MayAcquire(now time.Duration) bool {
 
 // Acquire may be repeated until the outcome is known. All copies depend on a version,
 // so at most one is applied to it.
-func (v *View) Acquire(now time.Duration) (Write, bool) {
+func (v *View) Acquire(now, duration time.Duration) (Write, bool) {
 	if !v.MayAcquire(now) {
 		return Write{}, false
 	}
-	w := v.send(now, false)
+	w := v.send(now, duration, false)
 	if v.seen.State == driver.Absent {
 		v.founding.createSeq = w.Seq
 	}
 	return w, true
 }
 
-// Renew fails unless the store is held.
-func (v *View) Renew(now time.Duration, overlap bool) (Write, bool) {
+// Renew fails unless the store is held. duration is a wish, as it is for Acquire.
+func (v *View) Renew(now, duration time.Duration, overlap bool) (Write, bool) {
 	if !v.hold.held {
 		return Write{}, false
 	}
-	return v.send(now, overlap), true
+	return v.send(now, duration, overlap), true
 }
 
 // ReleasableAt is from when a claim of this Run may be given back, or Never.
@@ -99,20 +108,37 @@ func (v *View) Release(now time.Duration, overlap bool) (Write, bool) {
 	if now < v.ReleasableAt() {
 		return Write{}, false
 	}
-	return v.write(now, v.candidate.claimOf(v.seen.Holder, v.maxToken, v.seen.Acquired), overlap), true
+	finished := driver.Claim{Holder: v.seen.Holder, Token: v.maxToken, Acquired: v.seen.Acquired}
+	return v.write(now, finished, v.lease(0, overlap), overlap), true
 }
 
-func (v *View) send(now time.Duration, overlap bool) Write {
-	w := v.write(now, v.candidate.claim, overlap)
-	v.hold.unconfirmed = append(v.hold.unconfirmed, Sent{w.Seq, now, overlap})
+func (v *View) send(now, wish time.Duration, overlap bool) Write {
+	h, duration := &v.hold, v.lease(wish, overlap)
+	// A shorter lease binds once it is sent, and a deadline that was given can't be taken back.
+	if now+v.window(duration) < h.promised { // bug:shrink-under-the-deadline
+		duration = h.lastAsked
+	}
+	h.promised, h.lastAsked, h.duration = now+v.window(duration), duration, min(h.duration, duration)
+	for i := range h.unconfirmed {
+		h.unconfirmed[i].shortest = min(h.unconfirmed[i].shortest, duration)
+	}
+	w := v.write(now, v.candidate.claim, duration, overlap)
+	h.unconfirmed = append(h.unconfirmed, Sent{w.Seq, now, overlap, duration, duration})
 	return w
 }
 
 // write makes no two alike, so that the sight of one says which it was.
-func (v *View) write(now time.Duration, claim driver.Claim, overlap bool) Write {
+func (v *View) write(now time.Duration, claim driver.Claim, duration time.Duration, overlap bool) Write {
+	t := v.candidate.timings.Stretched(duration)
+	if claim.Duration, claim.Period = duration, t.RetryPeriod; v.Stretches() {
+		claim.MaxDuration = t.MaxLeaseDuration
+	}
 	// Should we die, the next candidate must wait as long as we would have.
 	if now < v.distrustUntil {
 		claim.Duration = max(claim.Duration, v.distrustFor)
+	}
+	if now < v.founding.unvouchedUntil || v.seen.State == driver.Absent {
+		claim.Duration = max(claim.Duration, v.longest)
 	}
 	v.candidate.lastSeq++
 	seq := v.candidate.lastSeq
@@ -121,19 +147,21 @@ func (v *View) write(now time.Duration, claim driver.Claim, overlap bool) Write 
 
 // Renewed takes the success of the renewal that was asked as q. A store that vouches
 // for its holder renews without storing the Seq.
-func (v *View) Renewed(now time.Duration, q Query) Confirmation { return v.confirm(now, q.seq) }
+func (v *View) Renewed(now time.Duration, q Query, result *driver.Observation) Confirmation {
+	return v.confirm(now, q.seq, result)
+}
 
 func (v *View) noteOwnWrite(now time.Duration, seen *driver.Observation) Confirmation {
 	if c := v.candidate; c.open && seen.Holder == c.claim.Holder {
 		if v.hold.held = true; seen.Native {
-			return v.confirm(now, seen.Seq)
+			return v.confirm(now, seen.Seq, seen)
 		}
 	}
 	return Confirmation{}
 }
 
 // confirm applies rule 1.
-func (v *View) confirm(now time.Duration, seq uint64) Confirmation {
+func (v *View) confirm(now time.Duration, seq uint64, stored *driver.Observation) Confirmation {
 	// A reply that was held up must not carry the term across a gap in which it was invalid.
 	if v.candidate.Lapsed(now) {
 		return Confirmation{}
@@ -145,6 +173,8 @@ func (v *View) confirm(now time.Duration, seq uint64) Confirmation {
 			// Count from the send. A standby may have seen this write, and begun its
 			// wait, long before the news reached us.
 			h.confirmed = w.At // bug:count-from-the-reply
+			duration := v.storedLease(&w, stored)
+			h.deadline, h.duration = max(h.deadline, h.confirmed+v.window(duration)), min(w.shortest, duration)
 			v.Forget(func(other Sent) bool { return other.At <= w.At })
 			return Confirmation{w, overtook}
 		}

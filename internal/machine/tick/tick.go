@@ -11,8 +11,9 @@ import (
 
 // Tick is the step in progress.
 type Tick struct {
+	// Timings are as configured, and Lease is the one that is wished for, with its Window.
 	timing.Timings
-	Window time.Duration
+	Lease, Window time.Duration
 	// Wake is the earliest time that anybody has asked to be woken at.
 	Now, Wake time.Duration
 	Random    rand.PCG

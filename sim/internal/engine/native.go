@@ -25,6 +25,8 @@ type native struct {
 	// running is set until the work returns, and cancelled once it has been told to.
 	running, cancelled bool
 	exited             bool
+	// incumbent is set while a gate would hold writes over for the next term.
+	incumbent bool
 
 	// awaited are the requests whose answers are still wanted.
 	awaited []uint64
@@ -40,7 +42,7 @@ func newNative(p *process) *native {
 	return &native{
 		process: p, keepers: make([]*keeper, len(p.members)), stamps: make([]kuberecord.Stamps, len(p.members)),
 		machine: machine.New(machine.Config{
-			Identity: p.candidate.Identity, Timings: p.pod.release.Timings, Stores: len(p.members), Seed: p.random.Uint64(),
+			Identity: p.candidate.Identity, Timings: p.pod.release.Timings, Gated: p.pod.release.Gate, Stores: len(p.members), Seed: p.random.Uint64(),
 		}),
 	}
 }
@@ -87,6 +89,8 @@ func (n *native) step(event machine.Event) {
 		n.setAlarm(out.Wake)
 	case machine.ExitOverrun:
 		n.exit("exited, because its work outlived its term", spec.RestartDelay)
+	case machine.ExitLost:
+		n.exit("exited, because another had held the lock", spec.RestartDelay)
 	default:
 		n.exited = true
 		n.exitWhenDone()
@@ -129,9 +133,14 @@ func (n *native) notice(notice *machine.Notice, deadline time.Duration) {
 	case machine.ClaimClosed:
 		delete(n.pod.proofs, notice.ClaimID)
 	case machine.TermBegan:
-		n.provable = notice.ClaimID
+		if n.incumbent {
+			n.report.Resumes(n.now, n.claim)
+		}
+		n.provable, n.incumbent = notice.ClaimID, true
 		n.running, n.cancelled, n.token, n.deadline = true, false, notice.Token, deadline
 		n.beginWork(max(n.pod.clock.when(deadline), n.now), n.claim, n.token)
+	case machine.Displaced:
+		n.incumbent = false
 	case machine.Draining:
 		n.cancelWork()
 	case machine.TermEnded:

@@ -38,6 +38,8 @@ type drawing struct {
 	// unit is the longest lease, and drift the most by which a clock may be off.
 	unit  time.Duration
 	drift float64
+	// longest is the longest that a lease may stretch to.
+	longest time.Duration
 }
 
 // Draw makes the scenario of a seed: leasehold alone, within what it assumes of
@@ -70,7 +72,7 @@ func Draw(seed uint64) *spec.Scenario {
 	}
 	d.drawNewcomer()
 	calm := d.lastFaultEnds()
-	d.Duration = (calm + judge.RecoveryTime(d.unit) + d.unit).Round(time.Second)
+	d.Duration = (calm + judge.RecoveryTime(d.longest) + d.unit).Round(time.Second)
 	// If the leader always came back, a standby that is stuck would go unnoticed.
 	if d.IntN(2) == 0 {
 		d.Events = append(d.Events, spec.Event{Do: spec.Crash, At: calm, Who: spec.Leader, For: time.Hour})
@@ -102,13 +104,17 @@ func (d *drawing) drawTimings() {
 			t.RenewDeadline = t.LeaseDuration/2 + d.upTo(t.LeaseDuration*9/20)
 			t.RetryPeriod = max(d.upTo(t.RenewDeadline*3/4), 2*scale)
 		}
+		if d.IntN(3) == 0 {
+			t.MaxLeaseDuration = t.LeaseDuration * time.Duration(pick(d, 1, 2, 3, 5))
+		}
 		d.timings, d.unit = append(d.timings, t), max(d.unit, t.LeaseDuration)
+		d.longest = max(d.longest, t.LeaseDuration, t.MaxLeaseDuration)
 		d.drift = min(d.drift, 0.49*float64(t.StopMargin())/float64(t.LeaseDuration))
 	}
 }
 
 func (d *drawing) release() spec.Release {
-	return spec.Release{Locks: pick(d, d.topology...), Timings: pick(d, d.timings...)}
+	return spec.Release{Locks: pick(d, d.topology...), Timings: pick(d, d.timings...), Gate: d.IntN(3) == 0}
 }
 
 func (d *drawing) drawGroups() {
@@ -149,7 +155,7 @@ func (d *drawing) drawNewcomer() {
 func (d *drawing) drawBlow(near *spec.Event) spec.Event {
 	e := spec.Event{
 		Do:  pick(d, spec.LoseRequests, spec.LoseRequests, spec.Partition, spec.Pause),
-		Who: spec.Leader, For: d.unit + d.upTo(d.unit), At: near.At + d.upTo(near.For),
+		Who: spec.Leader, For: d.unit + d.upTo(pick(d, d.unit, d.longest)), At: near.At + d.upTo(near.For),
 	}
 	if near.For == 0 {
 		e.At = max(near.At-d.upTo(d.unit/4), 0)

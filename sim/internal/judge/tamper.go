@@ -22,7 +22,7 @@ type tampering struct {
 func (l *Lock) noteTaker(c *Candidate) {
 	if n := len(l.tamperings); n > 0 {
 		t := &l.tamperings[n-1]
-		if t.takes, t.shortestWait = t.takes+1, min(t.shortestWait, c.Release.LeaseDuration); !c.Native() {
+		if t.takes, t.shortestWait = t.takes+1, min(t.shortestWait, c.Release.LongestLease()); !c.Native() {
 			t.shortestWait = 0
 		}
 	}
@@ -83,9 +83,9 @@ func (c *Candidate) Saw(now, asked time.Duration, member int, epoch Epoch, seen 
 		s.lastAt = now
 	}
 	if epoch > s.epoch && givesAway(last, seen) {
-		s.witnessed, s.knownWait = epoch, c.Release.LeaseDuration
+		s.witnessed, s.knownWait = epoch, c.Release.LongestLease()
 		if last != nil {
-			s.knownWait = max(s.knownWait, last.Duration)
+			s.knownWait = max(s.knownWait, last.Duration, last.MaxDuration)
 		}
 	}
 	s.last, s.epoch = seen, epoch
@@ -118,7 +118,7 @@ func unaware(l *Lock, victim, intruder *Claim) bool {
 		return false
 	}
 	s := &intruder.By.sights[slices.Index(intruder.By.Locks, l)]
-	lease := victim.By.Release.LeaseDuration
+	lease := victim.By.Release.LongestLease()
 	if s.witnessed == l.Epoch() && s.knownWait >= lease {
 		return false
 	}
@@ -135,4 +135,15 @@ func unaware(l *Lock, victim, intruder *Claim) bool {
 		wait = max(wait, s.pastWait)
 	}
 	return wait < lease
+}
+
+// Resumes notes that the claim's term is about to pass writes that waited since its
+// candidate's last. A restore can hide the terms in between.
+func (r *Report) Resumes(now time.Duration, claim *Claim) {
+	for _, l := range claim.By.Locks {
+		restored := slices.ContainsFunc(l.tamperings, func(t tampering) bool { return t.action == spec.Restore })
+		if last := l.newest; last != nil && last.By != claim.By && !restored {
+			r.Violate(OneLeader, now, claim.By.Pod+" passed writes from before a term of "+last.By.Pod)
+		}
+	}
 }

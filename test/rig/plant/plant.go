@@ -70,6 +70,11 @@ var Bugs = []Bug{
 	{"any-history-vouches", "false", both},
 	{"work-while-distrusted", "false", both},
 	{"release-while-distrusted", "0", both},
+	{"window-of-the-maximum", skipStatement, both},
+	{"late-write-shortens-the-lease", "false", both},
+	{"shrink-under-the-deadline", "false", Exhaustive},
+	{"overlook-a-missed-stretch", skipStatement, both},
+	{"unbroken-by-others", skipStatement, both},
 	{"rely-on-a-silent-watch", "1<<63 - 1", Explore},
 }
 
