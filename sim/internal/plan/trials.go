@@ -101,7 +101,9 @@ func stretchThenCutOff(at time.Duration, leader spec.Release) (string, []spec.Ev
 		slow.For = max(8*slow.Latency.P50, leader.LeaseDuration)
 		events, at = append(events, slow), at+slow.For
 	}
-	_, cut := cutOff(at, leader)
+	// A slow write lands long after its send, which would lengthen the standbys' wait.
+	// So a quick one comes last, before the lease has shrunk.
+	_, cut := cutOff(at+leader.Stretched(min(leader.LongestLease(), 4*slowest)).RetryPeriod, leader)
 	return "meets a slow spell, stretches its lease and is then cut off", append(events, cut...)
 }
 
