@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 )
 
 // RunGated is Run for work that has its effects behind gate. The work starts with the first
@@ -66,18 +65,16 @@ func (e *Elector) RunGated(ctx context.Context, gate *Gate, work func(ctx contex
 	cancelWork(err)
 	gate.end(cmp.Or(err, fmt.Errorf("election: RunGated has ended, so its gate is shut: %w", context.Canceled)))
 
-	var patience <-chan time.Time
+	impatient := make(chan struct{})
 	if errors.Is(err, ErrOverrun) {
 		return err
 	} else if err != nil {
-		timer := e.clock.Timer(e.cfg.LeaseDuration)
-		defer timer.Stop()
-		patience = timer.C
+		defer e.clock.AfterFunc(e.cfg.LeaseDuration, func() { close(impatient) }).Stop()
 	}
 	select {
 	case <-returned:
 		return cmp.Or(err, result)
-	case <-patience:
+	case <-impatient:
 		return overrun(err)
 	}
 }

@@ -45,7 +45,7 @@ func bindLocks(cmd *cobra.Command, locks *connect.Flags) {
 }
 
 func timingsOf(c election.Config) timing.Timings {
-	return timing.Timings{LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod}
+	return timing.Timings{LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod, MaxLeaseDuration: c.MaxLeaseDuration}
 }
 
 // readFlags are what status and doctor share.
