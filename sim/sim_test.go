@@ -32,6 +32,7 @@ func TestBuiltinsShowWhatTheySayWithAnySeed(t *testing.T) {
 		"configmaps-to-leases": "separate-locks", "skipped-release": "separate-locks", "relaxed-timings": "short-wait",
 		"paused-leader": "outstayed", "slow-drain": "early-release", "deleted-lock": "tampering",
 		"staged-migration": "", "missing-rbac": "", "lease-to-etcd": "", "slow-api-server": "",
+		"store-outage": "", "stretching-lease": "",
 	}
 	require.Len(t, sim.Builtins(), len(want))
 	for name, cause := range want {
@@ -47,6 +48,14 @@ func TestBuiltinsShowWhatTheySayWithAnySeed(t *testing.T) {
 			assert.Equal(t, cause, causes(r), "%s, seed %d", name, seed+1)
 			if len(r.Jobs) > 1 {
 				assert.Zero(t, r.Jobs[1].Shared, "leasehold in %s", name)
+			}
+			if name == "store-outage" {
+				assert.Positive(t, r.Jobs[0].Restarts)
+				assert.Zero(t, r.Jobs[1].Restarts)
+			}
+			if name == "stretching-lease" {
+				assert.Greater(t, time.Duration(r.Jobs[0].LongestGap), 5*time.Minute)
+				assert.Less(t, time.Duration(r.Jobs[1].LongestGap), 6*time.Second)
 			}
 			if name == "missing-rbac" {
 				assert.Equal(t, "old-", r.Terms[1].Pod[:4], "an old pod takes over while the Role is short")
@@ -170,6 +179,23 @@ func TestPlan(t *testing.T) {
 		},
 		{releases: "controller-runtime-v0.15 leasehold:leases@60s", unsafe: ",", sequence: "controller-runtime-v0.15:leases leasehold:leases@1m/40s/2s"},
 		{releases: "client-go+gate:leases leasehold+gate:leases", unsafe: ",", flaw: "outstayed", sequence: "client-go-v0.38+gate:leases leasehold+gate:leases"},
+		{
+			releases: "client-go-v0.26:leases leasehold+gate:leases@5s/3.3s/1.1s/2m", unsafe: "ignored-stretch,ignored-stretch",
+			sequence: "client-go-v0.26:leases leasehold:leases leasehold+gate:leases@5s/3.3s/1.1s/2m",
+		},
+		{
+			// The longest term lasts only a second longer than the old standbys wait.
+			releases: "client-go-v0.26:leases leasehold:leases@15s/10s/2s/20s", unsafe: "ignored-stretch,ignored-stretch",
+			sequence: "client-go-v0.26:leases leasehold:leases leasehold:leases@15s/10s/2s/20s",
+		},
+		{
+			releases: "client-go-v0.26:leases leasehold:leases@5s/3s/1s/15s", unsafe: ",",
+			sequence: "client-go-v0.26:leases leasehold:leases@5s/3s/1s/15s",
+		},
+		{
+			releases: "client-go-v0.27:leases leasehold:leases leasehold+gate:leases@5s/3s/1s/2m", unsafe: ",,,,,",
+			sequence: "client-go-v0.27:leases leasehold+gate:leases@5s/3s/1s/2m",
+		},
 		{releases: "client-go-v0.27:leases leasehold:leases@60s", unsafe: ",", sequence: "client-go-v0.27:leases leasehold:leases@1m/40s/2s"},
 	} {
 		m, err := sim.Plan(t.Context(), strings.Fields(c.releases), sim.PlanOptions{ReleaseOnCancel: c.releaseOnCancel})
@@ -208,6 +234,15 @@ func TestMeasure(t *testing.T) {
 
 	outages := measure(sim.Experiment{Release: "leasehold:leases", Profile: sim.Profile{Outage: 30 * time.Second, OutageEvery: 10 * time.Minute}})
 	assert.Equal(t, 144.0, outages.LossesPerDay)
+
+	assert.Equal(t, outages.Losses, outages.Restarts)
+	for _, release := range []string{"leasehold+gate:leases", "client-go+gate:leases"} {
+		gated := measure(sim.Experiment{Release: release, Profile: sim.Profile{Outage: 30 * time.Second, OutageEvery: 10 * time.Minute}})
+		assert.Equal(t, 144.0, gated.LossesPerDay, release)
+		assert.Zero(t, gated.RestartsPerDay, release)
+	}
+	ousted := measure(sim.Experiment{Release: "client-go+gate:leases", Candidates: 3, Profile: sim.Profile{Errors: 0.6}})
+	assert.True(t, 0 < ousted.Restarts && ousted.Restarts < ousted.Losses, "%+v", ousted)
 
 	neverLeads := measure(sim.Experiment{Release: "client-go:leases", Tuned: true, Profile: sim.Profile{P50: 6 * time.Second}})
 	assert.Zero(t, neverLeads.Led)

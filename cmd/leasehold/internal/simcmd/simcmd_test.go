@@ -46,6 +46,7 @@ func TestOutputAndStatus(t *testing.T) {
 		{"run relaxed-timings -o json", 1, `"cause": "short-wait"`},
 		{"plan leasehold:leases leasehold:leases+etcd", 0, "SAFE: no move"},
 		{"plan client-go:configmaps leasehold:leases", 1, "leasehold:configmapsleases  (a release to add)"},
+		{"plan controller-runtime-v0.14 leasehold:leases@5s///2m", 1, "client-go up to v0.26 ignores the stored duration"},
 		{"explore --seeds 20 --seed 5", 0, "No violation in seeds 5 to 24."},
 		{"tune --hang-rate 100% --simulate 1h", 1, "none up to 16m"},
 
@@ -108,15 +109,19 @@ func TestTunesAdviceHoldsWhenSlownessComesInSpells(t *testing.T) {
 	out, _ := execute(t, "", "tune", "--p50", "500ms", "--p99", "8s", "--losses", "10", "--simulate", "6h", "-o", "json")
 	var advised []struct{ Shortest struct{ Release string } }
 	require.NoError(t, json.Unmarshal([]byte(out), &advised))
-	release := advised[0].Shortest.Release
-	assert.Regexp(t, `@1\ds/`, release, "longer than the p99, and not by far")
+	fixed, stretching := advised[0].Shortest.Release, advised[3].Shortest.Release
+	assert.Regexp(t, `^leasehold:leases@1\ds/`, fixed, "longer than the p99, and not by far")
+	assert.Regexp(t, `^leasehold\+gate:leases@\ds/.*/2m$`, stretching)
 
 	for _, spell := range []time.Duration{6 * time.Second, 20 * time.Second, 3 * time.Minute} {
-		m, err := sim.Experiment{Release: release, Profile: sim.Profile{
-			P50: 500 * time.Millisecond, SpellLatency: 7500 * time.Millisecond, Spell: spell, SpellEvery: 100 * spell,
-		}}.Measure(t.Context())
-		require.NoError(t, err)
-		assert.LessOrEqual(t, m.LossesPerDay, 10.0, "%s, in spells of %s", release, spell)
+		for release, candidates := range map[string]int{fixed: 1, stretching: 3} {
+			m, err := sim.Experiment{Release: release, Candidates: candidates, Profile: sim.Profile{
+				P50: 500 * time.Millisecond, SpellLatency: 7500 * time.Millisecond, Spell: spell, SpellEvery: 100 * spell,
+			}}.Measure(t.Context())
+			require.NoError(t, err)
+			assert.LessOrEqual(t, m.RestartsPerDay, 10.0, "%s, in spells of %s", release, spell)
+			assert.Greater(t, m.Led, 0.985, "%s, in spells of %s", release, spell)
+		}
 	}
 }
 
