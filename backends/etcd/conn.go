@@ -16,14 +16,14 @@ import (
 
 type conn struct {
 	*store
-	client *client
+	client *sharedClient
 	keeper keeper
 }
 
 func (c *conn) Close() {
 	c.keeper.cancel()
 	c.keeper.running.Wait()
-	c.client.close()
+	c.leave(c.client)
 }
 
 func (c *conn) Get(ctx context.Context) (driver.Observation, error) {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -58,7 +57,7 @@ func New(config clientv3.Config, name string) (driver.Lock, error) {
 	if config.Logger == nil && config.LogConfig == nil {
 		config.Logger = zap.NewNop()
 	}
-	return driver.Single(&store{config: config, login: login, keys: keysOf(name)}), nil
+	return driver.Single(&store{clients: &clients{config: config, login: login}, keys: keysOf(name)}), nil
 }
 
 func cleanEndpoints(given []string) ([]string, error) {
@@ -84,13 +83,13 @@ func cleanEndpoints(given []string) ([]string, error) {
 }
 
 type store struct {
-	config  clientv3.Config
-	login   login
-	keys    keys
-	dials   atomic.Uint64
-	shadow  shadow
-	granted lastGrant
-	shrinks etcdrules.Shrinks
+	*clients
+	// newestClient is the serial of the last that this store used. It is guarded by clients.mu.
+	newestClient uint64
+	keys         keys
+	shadow       shadow
+	granted      lastGrant
+	shrinks      etcdrules.Shrinks
 }
 
 func (s *store) Name() string { return "etcd/" + s.keys.name }
@@ -99,11 +98,13 @@ func (s *store) Location() string {
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(s.config.Endpoints))), ",")
 }
 
-// Dial always makes a new client, on the next endpoint. One client on all of
-// them would send a share of its calls to a member that is black-holed.
-func (s *store) Dial(bool) driver.Conn {
-	turn := (s.dials.Add(1) - 1) % uint64(len(s.config.Endpoints))
-	c := &conn{store: s, client: newClient(s.config, s.config.Endpoints[turn], s.login)}
+// Sibling keeps all its keys under the prefix that the lock may write.
+func (s *store) Sibling(suffix string) (driver.Store, error) {
+	return &store{clients: s.clients, keys: keysOf(s.keys.name + "." + suffix)}, nil
+}
+
+func (s *store) Dial(fresh bool) driver.Conn {
+	c := &conn{store: s, client: s.join(fresh, &s.newestClient)}
 	ctx, cancel := context.WithCancel(context.Background())
 	c.keeper = keeper{epoch: time.Now(), wake: make(chan struct{}, 1), cancel: cancel}
 	c.keeper.running.Go(func() { c.keep(ctx) })

@@ -154,6 +154,7 @@ type claimant struct {
 	f    *fixture
 	conn driver.Conn
 	seq  uint64
+	data string
 	// seen is the result of the last write that had to succeed.
 	seen  driver.Observation
 	basic atomic.Bool
@@ -184,7 +185,7 @@ type verb func(driver.Conn, context.Context, driver.Observation, driver.Write) (
 
 func (c *claimant) next(overlap bool) driver.Write {
 	c.seq++
-	return driver.Write{Claim: c.Claim, Seq: c.seq, Time: c.Acquired.Add(time.Duration(c.seq-1) * c.Period), Overlap: overlap}
+	return driver.Write{Claim: c.Claim, Seq: c.seq, Time: c.Acquired.Add(time.Duration(c.seq-1) * c.Period), Overlap: overlap, Data: c.data}
 }
 
 // prepare numbers a write now, to be sent later and from any goroutine.

@@ -13,6 +13,10 @@ func (c conn) Name() string          { return c.store.name }
 func (c conn) Dial(bool) driver.Conn { return c }
 func (c conn) Close()                {}
 
+func (c conn) Sibling(suffix string) (driver.Store, error) {
+	return conn{&Lock{store: c.store.named(c.store.name + "." + suffix), faults: c.faults}}, nil
+}
+
 func always() bool   { return true }
 func nothing() error { return nil }
 
@@ -32,7 +36,7 @@ func (c conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Wr
 		}
 		c.store.put(driver.Record{
 			State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token,
-			Duration: w.Duration, MaxDuration: w.MaxDuration, Transitions: transitions, Acquired: w.Acquired, Renewed: w.Time,
+			Duration: w.Duration, MaxDuration: w.MaxDuration, Transitions: transitions, Acquired: w.Acquired, Renewed: w.Time, Data: w.Data,
 		})
 		return nil
 	})
@@ -55,7 +59,7 @@ func (c conn) update(ctx context.Context, basis driver.Observation, w driver.Wri
 		if record.Holder != w.Holder || shrinks && !record.Equal(&basis.Record) {
 			return driver.ErrConflict
 		}
-		record.Renewed, record.Duration, record.MaxDuration = w.Time, w.Duration, w.MaxDuration
+		record.Renewed, record.Duration, record.MaxDuration, record.Data = w.Time, w.Duration, w.MaxDuration, w.Data
 		change(&record)
 		c.store.put(record)
 		return nil

@@ -15,37 +15,52 @@ import (
 // Lock is one client of an in-memory store. Any number of electors may share it.
 type Lock struct {
 	store *store
+	*faults
+}
 
-	// The rest is guarded by store.mu.
+// faults are guarded by family.mu. They also strike the seats of a group of shards.
+type faults struct {
 	err     error
 	hanging bool
 }
 
+// family is a store and its siblings.
+type family struct {
+	mu     sync.Mutex
+	stores map[string]*store
+	// changed is closed when any record or any client's faults change.
+	changed chan struct{}
+}
+
+func (f *family) named(name string) *store {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.stores[name] == nil {
+		f.stores[name] = &store{family: f, name: name, current: driver.Observation{Record: driver.Record{State: driver.Absent}}}
+	}
+	return f.stores[name]
+}
+
 type store struct {
+	*family
 	name string
 
-	mu      sync.Mutex
 	current driver.Observation
 	// past is every state before current, and founding what it was at the last
 	// claim on a missing record.
 	past, founding driver.Past
-	// changed is closed when the record or any client's faults change.
-	changed chan struct{}
 }
 
 // New returns a lock that nobody holds. The name appears in logs; two locks with
 // one name are still separate.
 func New(name string) *Lock {
-	return &Lock{store: &store{
-		name:    "memory/" + name,
-		current: driver.Observation{Record: driver.Record{State: driver.Absent}},
-		changed: make(chan struct{}),
-	}}
+	f := &family{stores: map[string]*store{}, changed: make(chan struct{})}
+	return &Lock{store: f.named("memory/" + name), faults: new(faults)}
 }
 
 // Client returns another way to the same lock, with faults of its own. Give each
 // candidate one in order to cut off only some of them.
-func (l *Lock) Client() *Lock { return &Lock{store: l.store} }
+func (l *Lock) Client() *Lock { return &Lock{store: l.store, faults: new(faults)} }
 
 // Fail makes this client's requests fail with err until Heal.
 func (l *Lock) Fail(err error) { l.setFault(err, false) }

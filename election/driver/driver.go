@@ -37,6 +37,15 @@ type Locator interface {
 	Location() string
 }
 
+// Family is a Store that can keep a group of shards: it stores Write.Data, and has
+// room for more records beside its own.
+type Family interface {
+	// Sibling returns the store whose name is this one's, a dot and suffix, which is
+	// made of lower-case letters, digits and inner hyphens. It does no I/O. Siblings
+	// share their connections where they can, and needn't be Families themselves.
+	Sibling(suffix string) (Store, error)
+}
+
 // Conn is one connection to a store. Its calls may overlap, return soon after
 // their context ends, and report failure as errors.go describes. A write that
 // succeeds returns the state that it left behind.

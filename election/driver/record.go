@@ -63,6 +63,8 @@ type Record struct {
 	// Acquired and Renewed come from the writer's clock. They are shown and
 	// compared with each other, never with a clock.
 	Acquired, Renewed time.Time
+	// Data is the Write.Data of leasehold's last write, as it is stored now.
+	Data string
 	// Rest tells apart two different records whose other fields are equal, such
 	// as two garbled ones.
 	Rest string
@@ -72,7 +74,8 @@ type Record struct {
 func (r *Record) Equal(o *Record) bool {
 	return r.Seq == o.Seq && r.State == o.State && r.Holder == o.Holder && r.Native == o.Native &&
 		r.Token == o.Token && r.Duration == o.Duration && r.MaxDuration == o.MaxDuration &&
-		r.Transitions == o.Transitions && r.Acquired.Equal(o.Acquired) && r.Renewed.Equal(o.Renewed) && r.Rest == o.Rest
+		r.Transitions == o.Transitions && r.Acquired.Equal(o.Acquired) && r.Renewed.Equal(o.Renewed) && r.Rest == o.Rest &&
+		r.Data == o.Data
 }
 
 // Identity is the holder as people know it, without the id of its claim.
@@ -178,6 +181,9 @@ type Claim struct {
 // second of its own, by a store whose other readers compare whole seconds.
 func (c *Claim) Frequent() bool { return c.Period <= time.Second }
 
+// MaxData is the most bytes that Write.Data has.
+const MaxData = 200_000
+
 // Write is one request to change a record.
 type Write struct {
 	Claim
@@ -197,4 +203,8 @@ type Write struct {
 	// Basic says that the store answered an earlier write with an Optional
 	// DeniedError, and must do without that permission. Overlap is then unset.
 	Basic bool
+
+	// Data is printable ASCII that replaces the record's Data. It is empty except in
+	// an Acquire on a Family, whose claim is then never renewed.
+	Data string
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"strconv"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
@@ -39,6 +40,7 @@ type stored struct {
 	Renewed     string `json:"renewed"`
 	Seq         uint64 `json:"seq"`
 	Nonce       string `json:"nonce"`
+	Data        string `json:"data,omitempty"`
 }
 
 // Held encodes a claim. nonce must differ each time, so that a write which is
@@ -72,6 +74,10 @@ func encode(state string, w driver.Write, transitions int64, nonce string) []byt
 		head: head{version, state, w.Holder}, Token: w.Token, Duration: w.Duration.String(), Transitions: transitions, Seq: w.Seq, Nonce: nonce,
 		MaxDuration: longest, Acquired: w.Acquired.UTC().Format(time.RFC3339Nano), Renewed: w.Time.UTC().Format(time.RFC3339Nano),
 	})
+	if w.Data != "" {
+		// JSON's encoder would spend six bytes on each sign of markup.
+		body = strconv.AppendQuote(append(body, `,"data":`...), w.Data)
+	}
 	return append(body, seal(body)...)
 }
 
@@ -106,7 +112,7 @@ func Parse(value []byte) driver.Record {
 		return record
 	}
 
-	record.Transitions = s.Transitions
+	record.Transitions, record.Data = s.Transitions, s.Data
 	// The times are only shown, so an unreadable one is left out.
 	record.Acquired, _ = time.Parse(time.RFC3339Nano, s.Acquired)
 	record.Renewed, _ = time.Parse(time.RFC3339Nano, s.Renewed)

@@ -44,11 +44,10 @@ func New(kind kuberecord.Kind, config *rest.Config, namespace, name string, opti
 }
 
 func newStore(kind kuberecord.Kind, config *rest.Config, namespace, name string, options []Option) (driver.Store, error) {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil, fmt.Errorf("%q can't be the name of a %s; use up to 253 lower-case letters, digits, '-' and '.', "+
-			"with a letter or digit at each end and beside each '.'", name, kind)
+	err := checkName(kind, name)
+	if err != nil {
+		return nil, err
 	}
-	var err error
 	if namespace == "" {
 		if namespace, err = podNamespace(namespaceFile); err != nil {
 			return nil, err
@@ -79,6 +78,23 @@ func newStore(kind kuberecord.Kind, config *rest.Config, namespace, name string,
 		return announcingStore{s}, nil
 	}
 	return s, nil
+}
+
+func checkName(kind kuberecord.Kind, name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%q can't be the name of a %s; use up to 253 lower-case letters, digits, '-' and '.', "+
+			"with a letter or digit at each end and beside each '.'", name, kind)
+	}
+	return nil
+}
+
+// Sibling has the lock's labels and owner, but records no Events.
+func (s *store) Sibling(suffix string) (driver.Store, error) {
+	name := s.name + "." + suffix
+	if err := checkName(s.kind, name); err != nil {
+		return nil, err
+	}
+	return &store{kind: s.kind, namespace: s.namespace, name: name, extras: s.extras, transport: s.transport}, nil
 }
 
 // podNamespace looks where client-go does, but doesn't fall back on "default".

@@ -37,6 +37,8 @@ type Mark struct {
 	Token, Seq  uint64
 	MaxDuration time.Duration
 	Released    bool
+	// Data has an annotation of its own, which counts only while the mark refers to it.
+	Data string
 	// Garbage is set if the annotation can't be parsed. Only Token and
 	// MaxDuration may be set beside it.
 	Garbage string
@@ -53,6 +55,7 @@ func (f *Fields) Record() driver.Record {
 		Transitions: f.Spec.Transitions,
 		Acquired:    f.Spec.Acquired,
 		Renewed:     f.Spec.Renewed,
+		Data:        f.Mark.Data,
 		Rest:        f.Spec.Garbage + f.Mark.Garbage,
 	}
 	if f.Spec.Holder == f.Mark.Holder && claimID(f.Spec.Holder) != "" {
@@ -119,7 +122,7 @@ func held(w *driver.Write, transitions int64) Fields {
 			Holder: w.Holder, Seconds: min(seconds, math.MaxInt32), Transitions: transitions,
 			Acquired: asStored(w.Acquired), Renewed: asStored(w.Time),
 		},
-		Mark: Mark{Holder: w.Holder, Transitions: transitions, Token: w.Token, Seq: w.Seq, MaxDuration: w.MaxDuration},
+		Mark: Mark{Holder: w.Holder, Transitions: transitions, Token: w.Token, Seq: w.Seq, MaxDuration: w.MaxDuration, Data: w.Data},
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 const (
 	// MarkAnnotation holds the Mark.
 	MarkAnnotation = "leasehold/claim"
+	// DataAnnotation holds the Mark's Data, which quoting could make too long for an object.
+	DataAnnotation = "leasehold/data"
 	// SpecAnnotation holds the Spec of a ConfigMap.
 	SpecAnnotation = "control-plane.alpha.kubernetes.io/leader"
 )
@@ -25,9 +27,10 @@ type markJSON struct {
 	Transitions *int64 `json:"transitions"`
 	MaxDuration string `json:"maxDuration,omitempty"`
 	Released    bool   `json:"released,omitempty"`
+	HasData     bool   `json:"data,omitempty"`
 }
 
-func parseMark(text string) Mark {
+func parseMark(text, data string) Mark {
 	var m markJSON
 	err := json.Unmarshal([]byte(text), &m)
 	longest, _ := time.ParseDuration(m.MaxDuration) // zero if missing
@@ -36,7 +39,10 @@ func parseMark(text string) Mark {
 		// These are only floors, so they are worth having from a later format too.
 		return Mark{Token: m.Token, MaxDuration: longest, Garbage: strconv.Quote(text)}
 	}
-	return Mark{Holder: m.Holder, Transitions: *m.Transitions, Token: m.Token, Seq: m.Seq, MaxDuration: longest, Released: m.Released}
+	if !m.HasData {
+		data = ""
+	}
+	return Mark{Holder: m.Holder, Transitions: *m.Transitions, Token: m.Token, Seq: m.Seq, MaxDuration: longest, Released: m.Released, Data: data}
 }
 
 func (m *Mark) text() string {
@@ -44,7 +50,7 @@ func (m *Mark) text() string {
 	if m.MaxDuration != 0 {
 		longest = m.MaxDuration.String()
 	}
-	return string(encode(markJSON{markFormat, m.Holder, m.Token, m.Seq, &m.Transitions, longest, m.Released}))
+	return string(encode(markJSON{markFormat, m.Holder, m.Token, m.Seq, &m.Transitions, longest, m.Released, m.Data != ""}))
 }
 
 // specJSON serves both kinds, which differ in the name of one field.

@@ -61,7 +61,7 @@ func (k Kind) Parse(data []byte) (*Object, error) {
 	}
 	o := &Object{Name: stored.Metadata.Name, kind: k, data: data, uid: stored.Metadata.UID, revision: revision}
 	if text, ok := stored.Metadata.Annotations[MarkAnnotation]; ok {
-		o.Mark = parseMark(text)
+		o.Mark = parseMark(text, stored.Metadata.Annotations[DataAnnotation])
 	}
 	if text, ok := stored.Metadata.Annotations[SpecAnnotation]; ok && k == ConfigMap {
 		o.Spec = k.parseSpec([]byte(text))

@@ -32,8 +32,8 @@ func TestFirstReleaseReadsAMarkWithAMaximum(t *testing.T) {
 		assert.Equal(t, old.Spec, next.Spec)
 
 		assert.Contains(t, next.Mark.text(), `"maxDuration":"2m0s"`)
-		assert.Equal(t, next.Mark, parseMark(next.Mark.text()))
+		assert.Equal(t, next.Mark, parseMark(next.Mark.text(), ""))
 		assert.Equal(t, stretching.MaxDuration, next.Deleted().MaxDuration)
 	}
-	assert.Equal(t, 2*time.Minute, parseMark(`{"format":2,"maxDuration":"2m"}`).MaxDuration)
+	assert.Equal(t, 2*time.Minute, parseMark(`{"format":2,"maxDuration":"2m"}`, "").MaxDuration)
 }

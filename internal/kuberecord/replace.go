@@ -42,11 +42,14 @@ func edit[T any](m members, key string, change func(T) (T, error)) error {
 	return err
 }
 
-// merge sets fields in the JSON object at key.
-func merge[V any](m members, key string, fields map[string]V) error {
+// merge sets fields in the JSON object at key, in place of the obsolete ones.
+func merge[V any](m members, key string, fields map[string]V, obsolete ...string) error {
 	return edit(m, key, func(old map[string]V) (map[string]V, error) {
 		if old == nil {
 			return fields, nil
+		}
+		for _, name := range obsolete {
+			delete(old, name)
 		}
 		maps.Copy(old, fields)
 		return old, nil
@@ -65,7 +68,7 @@ func (o *Object) Replacement(next *Fields, extras Extras) ([]byte, error) {
 			return nil, errors.New("the object has no metadata")
 		}
 		o.kind.trackManagers(metadata, next)
-		return metadata, errors.Join(merge(metadata, "annotations", o.kind.annotations(next)), extras.addTo(metadata))
+		return metadata, errors.Join(merge(metadata, "annotations", o.kind.annotations(next), DataAnnotation), extras.addTo(metadata))
 	})
 	if o.kind == Lease {
 		err = errors.Join(err, merge(object, "spec", leaseSpec(next)))
@@ -79,6 +82,9 @@ var htmlUnescaper = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">"
 
 func (k Kind) annotations(f *Fields) map[string]string {
 	annotations := map[string]string{MarkAnnotation: f.Mark.text()}
+	if f.Mark.Data != "" {
+		annotations[DataAnnotation] = f.Mark.Data
+	}
 	if k == ConfigMap {
 		annotations[SpecAnnotation] = string(k.specText(&f.Spec))
 	}
