@@ -48,9 +48,10 @@ func siblingsAreApart(f *fixture) {
 		startsAbsent(each)
 		c := each.leader(each.Store.Name())
 		if historian, ok := c.conn.(driver.Historian); ok {
-			past, err := historian.LookBack(f.ctx, c.seen)
-			f.NoError(err, "LookBack")
-			f.Zero(past, "the past of %s", each.Store.Name())
+			if past, err := historian.LookBack(f.ctx, c.seen); !optional(err) {
+				f.NoError(err, "LookBack")
+				f.Zero(past, "the past of %s", each.Store.Name())
+			}
 		}
 		c.renew()
 		leaders = append(leaders, c)
