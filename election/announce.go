@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/carry"
 )
 
 // announceTime bounds an announcement, and so how long it can hold up the end of Run.
@@ -17,11 +18,11 @@ func (r *run) announce(leading bool) {
 			continue
 		}
 		last := r.machine.Store(i).Seen
-		r.calls.running.Go(func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.calls.ctx), announceTime)
+		r.calls.Go(func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(ctx, announceTime)
 			defer cancel()
 			if err := announcer.Announce(ctx, *last, r.cfg.Identity, leading); err != nil {
-				r.log.add(Logger.Warn, "could not announce the change of leader", "lock", r.names[i], "error", errorText(err))
+				r.log.Add(carry.Logger.Warn, "could not announce the change of leader", "lock", r.names[i], "error", carry.ErrorText(err))
 			}
 		})
 	}

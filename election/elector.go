@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/leasehold/leasehold/clockx"
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/carry"
 	"github.com/leasehold/leasehold/internal/lockset"
 	"github.com/leasehold/leasehold/internal/machine"
 )
@@ -18,7 +17,7 @@ import (
 var (
 	// ErrLost is wrapped, with the reason, by the cause of a lost term's context
 	// and by the result of RunOnce.
-	ErrLost = errors.New("election: leadership lost")
+	ErrLost = carry.ErrLost
 
 	// ErrOverrun means that the work ignored the end of its term and is still
 	// running, perhaps beside the next leader's. Exit the process.
@@ -32,20 +31,18 @@ type Elector struct {
 	stores   []driver.Store
 	names    []string
 	lockName string
-	log      logQueue
+	log      carry.Log
 
-	// start is the machines' time zero, and previous that of the last Run.
-	start    time.Duration
+	// alarm keeps the time of every Run's machine, and previous is that of the last.
+	alarm    *carry.Alarm
 	previous *machine.Machine
 
 	// busy is set during Run, and until work that overran has returned.
 	busy bool
 	turn sync.Mutex
-	// stepDue is when Run's loop has to be back, on clock.Elapsed.
-	stepDue atomic.Int64
 
-	board    board
-	counters counters
+	board    carry.Board[posting, Status]
+	counters carry.Counters
 }
 
 // New checks the configuration and returns a candidate. It does no I/O on the store.
@@ -62,8 +59,8 @@ func New(lock Lock, cfg Config) (*Elector, error) {
 		e.names = lockset.Names(e.stores)
 		e.lockName = strings.Join(e.names, "+")
 	}
-	e.log.logger = cfg.Logger
-	e.start = e.clock.Elapsed()
+	e.log.Logger = cfg.Logger
+	e.alarm, e.board.View = carry.NewAlarm(e.clock), (*posting).status
 	e.rest(Idle, nil)
 	return e, nil
 }

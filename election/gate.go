@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"github.com/leasehold/leasehold/internal/carry"
 )
 
 // ErrStandby is the failure of a write through a gate on a candidate that doesn't lead.
@@ -81,7 +83,7 @@ func (g *Gate) open(ctx context.Context, term *Term, meanwhile func()) error {
 		if s.last != nil && s.last.steps.Load() > 0 {
 			return errors.New("election: the gate is already open for another term; give each Elector a gate of its own")
 		}
-		term.opening.Store(o)
+		term.core().Opening().Store(o)
 		s.last, s.ended = o, nil
 		return nil
 	}); err != nil {
@@ -154,15 +156,15 @@ func (g *Gate) admit(ctx context.Context, write bool) (o *opening, nested bool, 
 		return o, true, nil
 	}
 	// displaced is closed once another may have led since the term that the write began after.
-	var displaced chan struct{}
+	var displaced <-chan struct{}
 	for s := g.state.Load(); ; s = g.state.Load() {
 		if write && displaced == nil {
 			if s.last == nil {
 				return nil, false, ErrStandby
 			}
-			displaced = s.last.term.tenure
+			displaced = s.last.term.core().Tenure()
 		}
-		if s.last != nil && (!write || s.last.term.tenure == displaced) && s.last.enter(false) {
+		if s.last != nil && (!write || s.last.term.core().Tenure() == displaced) && s.last.enter(false) {
 			return s.last, false, nil
 		}
 		if s.ended != nil {
@@ -183,8 +185,8 @@ func (g *Gate) openingOf(ctx context.Context) *opening {
 	if o, ok := ctx.Value(g).(*opening); ok {
 		return o
 	}
-	if term, ok := ctx.Value(termKey{}).(*Term); ok {
-		if o := term.opening.Load(); o != nil && o.gate == g {
+	if term := carry.TermOf(ctx); term != nil {
+		if o, ok := term.Opening().Load().(*opening); ok && o.gate == g {
 			return o
 		}
 	}

@@ -1,12 +1,13 @@
 package election
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/leasehold/leasehold/internal/carry"
 )
 
 // Transport puts the writes of a Kubernetes client behind the gate: pass it to the Wrap
@@ -23,16 +24,11 @@ type gatedTransport struct {
 	next http.RoundTripper
 }
 
-// electionKey marks the context of an election's own requests.
-type electionKey struct{}
-
-func ungated(ctx context.Context) context.Context { return context.WithValue(ctx, electionKey{}, true) }
-
 // WrappedRoundTripper lets client-go reach the transport underneath.
 func (t gatedTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 func (t gatedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !isWrite(request) || request.Context().Value(electionKey{}) != nil {
+	if !isWrite(request) || carry.IsElection(request.Context()) {
 		return t.next.RoundTrip(request)
 	}
 	o, nested, err := t.gate.admit(request.Context(), true)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leasehold/leasehold/internal/carry"
 	"github.com/leasehold/leasehold/internal/machine"
 	"github.com/leasehold/leasehold/internal/machine/safety"
 	"github.com/leasehold/leasehold/internal/printable"
@@ -56,7 +57,7 @@ func (r *run) publish() {
 	}
 	for i := range r.stores {
 		view := r.machine.Store(i)
-		member := memberSummary{err: errorText(view.Err), read: view.Seen != nil}
+		member := memberSummary{err: carry.ErrorText(view.Err), read: view.Seen != nil}
 		if member.read {
 			member.holder = view.Seen.Holder
 		}
@@ -92,13 +93,13 @@ func (r *run) describe(wait machine.Wait) Status {
 
 	switch {
 	case s.IsLeader():
-		s.Leader, s.Token = r.cfg.Identity, r.job.term.token
+		s.Leader, s.Token = r.cfg.Identity, r.job.term.Token()
 	case s.State == Stopping && r.machine.Phase() == machine.Stopping:
 		s.Reason = "waiting for the work to return after its term"
 	case s.State == Stopping:
 		s.Reason = "releasing the lock"
 	case s.LastError != nil:
-		s.Reason, s.Members[blocking].Blocking = "requests fail: "+errorText(s.LastError), true
+		s.Reason, s.Members[blocking].Blocking = "requests fail: "+carry.ErrorText(s.LastError), true
 	case wait.Reason == safety.Free:
 		s.Reason = "acquiring the lock"
 	default:
@@ -117,7 +118,6 @@ func (r *run) describe(wait machine.Wait) Status {
 
 // rest publishes a state in which Run's loop isn't running.
 func (e *Elector) rest(state State, err error) {
-	e.stepDue.Store(int64(machine.Never))
 	status := Status{State: state, LastError: err, Reason: "Run is not running"}
 	if err != nil {
 		status.Reason = "the work ignores the end of its term"
@@ -127,15 +127,8 @@ func (e *Elector) rest(state State, err error) {
 
 func (e *Elector) post(s Status, term *Term) {
 	s.Lock, s.Identity, s.Since = e.lockName, e.cfg.Identity, e.clock.Now()
-	if last := e.board.latest.Load(); last != nil && last.State == s.State && last.Leader == s.Leader && last.Token == s.Token {
+	if last := e.board.Latest(); last != nil && last.State == s.State && last.Leader == s.Leader && last.Token == s.Token {
 		s.Since = last.Since
 	}
-	e.board.post(&posting{Status: s, term: term})
-}
-
-func errorText(err error) string {
-	if err == nil {
-		return ""
-	}
-	return printable.Text(err.Error())
+	e.board.Post(&posting{Status: s, term: term})
 }

@@ -3,12 +3,10 @@ package election
 import (
 	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"time"
 
-	"github.com/benbjohnson/clock"
-
+	"github.com/leasehold/leasehold/internal/carry"
 	"github.com/leasehold/leasehold/internal/machine"
 	"github.com/leasehold/leasehold/internal/machine/safety"
 )
@@ -21,17 +19,13 @@ type run struct {
 	work    func(context.Context, *Term) error
 	machine *machine.Machine
 
-	events  chan answer
-	wakeUps chan struct{}
-	timer   *clock.Timer
-	timerAt time.Duration
-	calls   calls
+	calls     *carry.Calls
+	proofs    *carry.Proofs
+	storeLogs []carry.StoreLog
 
 	shuttingDown bool
-	proofs       *proofs
-	faults       []faultLog
-	// warnings are those that each member's last write came with.
-	warnings map[int]string
+	// claimID is that of the latest claim.
+	claimID string
 	// tenure is closed once another may have led since the last term, for the reason in
 	// displaced. It is nil while that is so.
 	tenure    chan struct{}
@@ -58,21 +52,19 @@ type job struct {
 	drained bool
 }
 
-// longestNap bounds how long a term's context outlasts a suspend, during which
-// timers stand still.
-const longestNap = 900 * time.Millisecond
-
 func newRun(ctx context.Context, e *Elector, mode mode) *run {
 	r := &run{
-		Elector: e, ctx: ctx, faults: make([]faultLog, len(e.stores)),
-		events: make(chan answer), wakeUps: make(chan struct{}, 1),
+		Elector: e, ctx: ctx,
 		machine: machine.New(machine.Config{
 			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Stores: len(e.stores), Once: mode == once, Gated: mode == gated, Previous: e.previous,
 			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 		}),
 	}
-	r.proofs = newProofs(!e.cfg.NoProofOfDeath && len(e.stores) > 0)
-	r.calls.init(ctx)
+	r.proofs = carry.NewProofs(!e.cfg.NoProofOfDeath && len(e.stores) > 0)
+	r.calls = carry.NewCalls(ctx, e.clock, &e.counters, r.proofs)
+	for _, name := range e.names {
+		r.storeLogs = append(r.storeLogs, carry.StoreLog{Log: &e.log, Name: name, Timings: e.cfg.timings()})
+	}
 	return r
 }
 
@@ -104,98 +96,60 @@ func (r *run) nextEvent() machine.Event {
 		returned = r.job.returned
 	}
 	select {
-	case answer := <-r.events:
-		if answer.write {
-			r.logWarning(answer.member, answer.Seen.Warning)
+	case answer := <-r.calls.Answers:
+		if answer.Wrote {
+			r.storeLogs[answer.Store].Wrote(answer.Seen.Warning)
 		}
 		return answer.Event
 	case <-returned:
 		r.job.handled, r.job.drained = true, r.ctx.Err() != nil
 		return machine.Event{Kind: machine.WorkReturned}
-	case <-r.wakeUps:
-		r.timerAt = math.MinInt64
+	case <-r.alarm.Rung:
+		r.alarm.Heard()
 	case <-shutdown:
 	}
 	return machine.Event{Kind: machine.Wake}
 }
 
 func (r *run) step(event machine.Event) machine.Exit {
-	elapsed := r.clock.Elapsed()
-	out := r.machine.Step(machine.Now{Mono: elapsed - r.start, Wall: r.clock.Now()}, event)
+	out := r.machine.Step(r.alarm.Now(), event)
 	for i := range out.Notices {
 		r.act(&out.Notices[i], out)
 		r.logNotice(&out.Notices[i])
 	}
 	for i := range out.Requests {
-		r.send(&out.Requests[i])
+		r.calls.Send(r.stores[out.Requests[i].Store], &out.Requests[i])
 	}
-	r.calls.prune(out.Cancel, out.HangUp)
-	if out.Deadline != 0 && !r.job.term.extend(r.onClock(out.Deadline)) {
+	r.calls.Prune(out.Cancel, out.HangUp)
+	if out.Deadline != 0 && !r.job.term.core().Extend(out.Deadline) {
 		return r.step(machine.Event{Kind: machine.Expired})
 	}
-
-	wake := r.onClock(out.Wake)
-	if out.Deadline != 0 && out.Deadline != machine.Never {
-		wake = min(wake, elapsed+longestNap)
-	}
-	r.setTimer(wake)
+	r.alarm.Set(out.Wake, out.Deadline)
 	r.publish()
 	return out.Exit
-}
-
-// onClock turns one of the machine's times into a reading of the clock.
-func (r *run) onClock(t time.Duration) time.Duration {
-	if t == machine.Never {
-		return t
-	}
-	return r.start + t
-}
-
-// setTimer leaves a timer that is too early alone: a spare step costs less than a
-// new timer for every event.
-func (r *run) setTimer(at time.Duration) {
-	r.stepDue.Store(int64(at))
-	now := r.clock.Elapsed()
-	if at == machine.Never || now < r.timerAt && r.timerAt <= at && r.timer != nil {
-		return
-	}
-	r.stopTimer()
-	r.timer, r.timerAt = r.clock.AfterFunc(at-now, r.wake), at
-}
-
-func (r *run) stopTimer() {
-	if r.timer != nil {
-		r.timer.Stop()
-	}
-}
-
-func (r *run) wake() {
-	select {
-	case r.wakeUps <- struct{}{}:
-	default:
-	}
 }
 
 func (r *run) act(n *machine.Notice, out *machine.Output) {
 	switch n.Kind {
 	case machine.ClaimOpened:
-		r.proofs.claimOpened(n.ClaimID)
+		r.claimID = n.ClaimID
+		r.proofs.ClaimOpened(r.claimID)
 	case machine.ClaimClosed:
-		r.proofs.claimClosed()
+		r.proofs.ClaimClosed(r.claimID)
 	case machine.TermBegan:
-		r.startWork(n.Token, r.onClock(out.Deadline))
+		r.startWork(n.Token, out.Deadline)
 		r.displaced = nil
-		r.counters.termBegan()
+		r.counters.TermBegan()
 		r.announce(true)
 	case machine.Draining:
 		r.job.cancel(context.Cause(r.ctx))
 	case machine.TermEnded:
 		if n.Cause != safety.Finished {
-			r.job.lost = fmt.Errorf("%w: %s", ErrLost, r.explainLoss(n))
-			r.counters.termLost(n.Cause)
+			r.job.lost = fmt.Errorf("%w: %s", ErrLost, r.storeLogs[n.Store].ExplainLoss(n))
+			r.counters.TermLost(n.Cause)
 		}
 		r.job.cause = n.Cause
-		r.job.term.end(r.job.lost)
+		r.job.term.core().End(r.job.lost)
 		r.announce(false)
 	case machine.Displaced:
 		if r.job.cause == safety.Lapsed {
@@ -217,30 +171,19 @@ func (r *run) startWork(token uint64, deadline time.Duration) {
 	if r.tenure == nil {
 		r.tenure = make(chan struct{})
 	}
-	term := &Term{tenure: r.tenure, token: token, clock: r.clock, wake: r.wake, proof: r.proofs.termBegan()}
-	term.deadline.Store(int64(deadline))
-	term.ctx, term.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(r.ctx), termKey{}, term))
-	ctx, cancel := context.WithCancelCause(term.ctx)
+	term := (*Term)(carry.NewTerm(r.ctx, r.alarm, token, deadline, r.proofs.TermBegan(r.claimID), r.tenure))
+	for i := range r.stores {
+		r.proofs.TookOver(i)
+	}
+	ctx, cancel := context.WithCancelCause(term.Context())
 	j := &job{term: term, began: r.clock.Elapsed(), cancel: cancel, returned: make(chan struct{})}
 	r.job = j
 	// First, so that the work finds itself the leader in Status.
 	r.publish()
-	go runWork(j.returned, func() {
+	go carry.RunWork(func() {
 		// The process may have been paused since the term began.
 		if term.Valid() {
 			j.result = r.work(ctx, term)
 		}
-	})
-}
-
-// runWork closes returned unless work panics. Its other goroutines may run until the
-// process is gone, so a panic must not release the lock. It keeps its stack.
-func runWork(returned chan<- struct{}, work func()) {
-	defer func() {
-		if reason := recover(); reason != nil {
-			panic(reason)
-		}
-		close(returned)
-	}()
-	work()
+	}, func() { close(j.returned) })
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/leasehold/leasehold/internal/carry"
 )
 
 // RunGated is Run for work that has its effects behind gate. The work starts with the first
@@ -41,15 +43,14 @@ func (e *Elector) RunGated(ctx context.Context, gate *Gate, work func(ctx contex
 		defer shut(nil)
 		return gate.open(open, term, func() {
 			begin.Do(func() {
-				go runWork(returned, func() {
-					if result = work(workCtx); ctx.Err() != nil && isCancellation(ctx, result) {
+				go carry.RunWork(func() {
+					if result = work(workCtx); ctx.Err() != nil && carry.IsCancellation(ctx, result) {
 						result = nil
 					}
-				})
-				go func() {
-					<-returned
+				}, func() {
+					close(returned)
 					shutDown()
-				}()
+				})
 			})
 			select {
 			case <-returned:

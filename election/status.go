@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/leasehold/leasehold/internal/printable"
@@ -89,35 +87,13 @@ func (s Status) MarshalJSON() ([]byte, error) {
 
 // Status returns a snapshot. Like Term.Valid it reads the clock, so it never claims
 // a term that is over.
-func (e *Elector) Status() Status { return e.board.latest.Load().status() }
+func (e *Elector) Status() Status { return e.board.Latest().status() }
 
 // Observe delivers the current status and then each change, until ctx ends and the
 // channel is closed. A slow reader misses steps but always gets the latest, and
 // never holds up the election. A status can age in the channel, so guard work with
 // the Term instead.
-func (e *Elector) Observe(ctx context.Context) <-chan Status {
-	b := &e.board
-	updates := make(chan Status, 1)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	updates <- e.Status()
-	b.observers = append(b.observers, updates)
-	context.AfterFunc(ctx, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.observers = slices.DeleteFunc(b.observers, func(o chan Status) bool { return o == updates })
-		close(updates)
-	})
-	return updates
-}
-
-// board holds the published status.
-type board struct {
-	latest atomic.Pointer[posting]
-
-	mu        sync.Mutex
-	observers []chan Status
-}
+func (e *Elector) Observe(ctx context.Context) <-chan Status { return e.board.Observe(ctx) }
 
 type posting struct {
 	Status
@@ -132,17 +108,4 @@ func (p *posting) status() Status {
 		s.State, s.Leader, s.Token, s.Reason = Stopping, "", 0, "the term is over"
 	}
 	return s
-}
-
-func (b *board) post(p *posting) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.latest.Store(p)
-	for _, updates := range b.observers {
-		select {
-		case <-updates:
-		default:
-		}
-		updates <- p.status()
-	}
 }
