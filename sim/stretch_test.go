@@ -88,7 +88,8 @@ func TestWorkResumesAfterAStepInLatencyAndStays(t *testing.T) {
 				latency := time.Duration(seconds) * time.Second
 				trips, restarts := 0.0, 0
 				for seed := range 5 {
-					at := time.Minute + time.Duration(seed)*223*time.Millisecond
+					// A new lock waits the maximum if the Role has no watch.
+					at := 3*time.Minute + time.Duration(seed)*223*time.Millisecond
 					r := runGated(t, lock+short, seed, 30*time.Minute, fmt.Sprintf("%s{at: %s, do: slow, latency: %s}", role, at, latency))
 					last := lastTerm(t, r)
 					if last.To != r.Duration {

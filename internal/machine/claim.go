@@ -95,6 +95,10 @@ func (m *Machine) pursueClaim() {
 			if !s.follow.Stale && m.dueAgain(s, &s.pace.LastExact) {
 				m.sendWrite(s, Acquire, false)
 			}
+			// The order keeps rivals from holding a part each, which what is ours already can't be.
+			if s.Own() {
+				continue
+			}
 			break
 		}
 		m.renew(s)
