@@ -109,6 +109,8 @@ func TestLosingOneMemberEndsTheTermAndFreesTheOther(t *testing.T) {
 		next.Hang()
 		pass(12 * time.Second)
 		require.False(t, both.leads())
+		require.Equal(t, "both", old.Holder(), "for a stop margin")
+		pass(3 * time.Second)
 		require.Empty(t, old.Holder())
 		require.Equal(t, 1, both.log.count("no renewal of memory/new"))
 
