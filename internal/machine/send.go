@@ -109,6 +109,10 @@ func (m *Machine) retryGap(s *store) time.Duration {
 	default:
 		// Asking faster than the store has been answering only lengthens its queue.
 		gap := max(period, min(s.link.Latest, m.t.Window/2))
+		// Where the lease can stretch, an answer is worth waiting longer for.
+		if oldest := m.pending.oldest(s); m.t.MaxLeaseDuration != 0 && oldest != Never && (!s.Own() || s.link.Latest >= period) {
+			gap = max(gap, min(2*(m.t.Now-oldest), m.timeout/4))
+		}
 		return gap - m.t.Jitter(gap/4)
 	}
 }

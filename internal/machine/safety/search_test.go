@@ -150,6 +150,8 @@ func (w *world) judge(i int) {
 	if p.Leading() && p.Deadline() != p.deadline {
 		if p.deadline <= now && p.Deadline() > now {
 			w.violation = "a lapsed term was revived"
+		} else if p.Deadline() < p.deadline && p.deadline != timing.Never && p.deadline > now {
+			w.violation = "a deadline was taken back"
 		}
 		p.deadline = p.Deadline()
 		p.busyUntil = max(p.busyUntil, p.deadline+p.timings.StopMargin())
