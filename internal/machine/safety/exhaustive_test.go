@@ -23,7 +23,7 @@ var (
 	short = timing.Timings{LeaseDuration: 2, RenewDeadline: 1}
 	usual = timing.Timings{LeaseDuration: 3, RenewDeadline: 2}
 
-	stretchy = timing.Timings{LeaseDuration: 2, RenewDeadline: 1, MaxLeaseDuration: 6}
+	stretchy      = timing.Timings{LeaseDuration: 2, RenewDeadline: 1, MaxLeaseDuration: 6}
 
 	two   = []timing.Timings{short, short}
 	mixed = []timing.Timings{usual, short}
@@ -42,7 +42,7 @@ var narrowBounds = []bounds{
 	{name: "a stretch", leases: []timing.Timings{stretchy, short}, budget: budget{writes: 3, claims: 1}, led: true, shows: []string{
 		"late-write-shortens-the-lease", "shrink-under-the-deadline", "window-of-the-maximum",
 	}},
-	{name: "a stretch and a deletion", leases: []timing.Timings{stretchy, stretchy}, budget: budget{writes: 2, claims: 1, deletions: 1}, led: true, shows: []string{
+	{name: "a stretch and a deletion", leases: []timing.Timings{stretchy, stretchy}, budget: budget{writes: 2, claims: 1, deletions: 1}, led: true, cutOff: true, shows: []string{
 		"overlook-a-missed-stretch",
 	}},
 	{name: "a return to the lock", leases: two, budget: budget{writes: 3, claims: 2}, led: true, shows: []string{"unbroken-by-others"}},
@@ -55,6 +55,7 @@ var wideBounds = []bounds{
 	{name: "wide, two leases", leases: mixed, budget: budget{writes: 5, claims: 2}},
 	{name: "wide, three candidates", leases: three, budget: budget{writes: 4, claims: 3}},
 	{name: "wide, two stores", leases: two, budget: budget{writes: 3, claims: 1}, led: true, stores: 2},
+	{name: "wide, a stretch", leases: []timing.Timings{stretchy, short}, budget: budget{writes: 4, claims: 1}, led: true},
 	{name: "wide, a deletion", leases: two, budget: budget{writes: 3, claims: 2, deletions: 1}, led: true},
 }
 

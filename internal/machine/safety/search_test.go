@@ -23,7 +23,7 @@ type bounds struct {
 	stores int
 	// led starts with the first candidate in a term, which costs no budget.
 	led bool
-	// cutOff keeps it from hearing and sending, and partial gives the others just the first store.
+	// cutOff keeps it from hearing and sending, on its longest lease, and partial gives the others just the first store.
 	cutOff, partial, etcd bool
 	// shows lists the planted bugs that must be found here.
 	shows []string
@@ -61,7 +61,7 @@ func (b bounds) run() (states int, story string) {
 		}
 	}
 	if b.led {
-		start.elect(b.stores)
+		start.elect(b.stores, b.cutOff)
 	}
 	for s.reach(&start, -1, "start"); len(s.queue) > 0; {
 		s.from, s.queue[0], s.queue = s.queue[0], nil, s.queue[1:]
@@ -74,14 +74,17 @@ func (b bounds) run() (states int, story string) {
 	return len(s.seen), ""
 }
 
-func (w *world) elect(stores int) {
-	p := w.processes[0]
+func (w *world) elect(stores int, stretched bool) {
+	p, lease := w.processes[0], time.Duration(0)
+	if stretched {
+		lease = p.timings.MaxLeaseDuration
+	}
 	for k := range stores {
 		p.View(k).Watched(now, Query{}, false, w.stores[k].history[0])
 	}
 	p.Open(time.UnixMicro(0))
 	for k := range stores {
-		written, _ := p.View(k).Acquire(now, 0)
+		written, _ := p.View(k).Acquire(now, lease)
 		w.stores[k], _ = w.stores[k].apply(&flight{Write: written}, false)
 		p.View(k).Answered(now, written.Query, w.stores[k].history[1])
 	}

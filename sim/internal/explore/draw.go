@@ -70,6 +70,7 @@ func Draw(seed uint64) *spec.Scenario {
 			d.Events = append(d.Events, d.drawBlow(&e))
 		}
 	}
+	d.drawStretch()
 	d.drawNewcomer()
 	calm := d.lastFaultEnds()
 	d.Duration = (calm + judge.RecoveryTime(d.longest) + d.unit).Round(time.Second)
@@ -132,6 +133,23 @@ func (d *drawing) drawGroups() {
 	if len(d.Groups) == 1 {
 		d.Groups[0].Replicas++
 	}
+}
+
+// drawStretch often makes a lease stretch, and cuts the leader off while it counts on that.
+// Meanwhile old writes land, or the record is deleted where no history can be read.
+func (d *drawing) drawStretch() {
+	if d.longest == d.unit || d.IntN(2) == 0 {
+		return
+	}
+	at := d.longest + d.upTo(d.unit)
+	cause := spec.Event{Do: spec.Slow, Who: spec.Leader, At: at, For: d.unit, Latency: spec.Constant(d.unit/8 + d.upTo(d.unit/4))}
+	cutAt := at + cause.For + d.upTo(d.unit/2)
+	if d.IntN(2) == 0 {
+		cause = spec.Event{Do: spec.LateWrites, Who: spec.Leader, At: at, For: d.unit/4 + d.upTo(d.unit/2), By: d.unit + d.upTo(d.unit), Share: pick(d, 0, 0.8)}
+	} else {
+		d.Events = append(d.Events, spec.Event{Do: spec.Deny, Verbs: spec.Watch}, spec.Event{Do: spec.Delete, At: cutAt + d.upTo(d.unit/4)})
+	}
+	d.Events = append(d.Events, cause, spec.Event{Do: spec.LoseRequests, Who: spec.Leader, At: cutAt, For: d.longest})
 }
 
 // drawNewcomer often has a standby start afresh just after a deletion, and sometimes

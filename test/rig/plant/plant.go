@@ -71,7 +71,7 @@ var Bugs = []Bug{
 	{"work-while-distrusted", "false", both},
 	{"release-while-distrusted", "0", both},
 	{"window-of-the-maximum", skipStatement, both},
-	{"late-write-shortens-the-lease", "false", both},
+	{"late-write-shortens-the-lease", "false", Exhaustive},
 	{"shrink-under-the-deadline", "false", Exhaustive},
 	{"overlook-a-missed-stretch", skipStatement, both},
 	{"unbroken-by-others", skipStatement, both},
