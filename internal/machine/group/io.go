@@ -15,7 +15,7 @@ import (
 const TableStore = 0
 
 // SeatSuffix is the argument of driver.Family's Sibling for a seat.
-func SeatSuffix(seat int) string { return "-seat-" + strconv.Itoa(seat) }
+func SeatSuffix(seat int) string { return "seat-" + strconv.Itoa(seat) }
 
 // Config describes one replica for one Run.
 type Config struct {
