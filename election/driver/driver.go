@@ -41,8 +41,9 @@ type Locator interface {
 // room for more records beside its own.
 type Family interface {
 	// Sibling returns the store whose name is this one's, a dot and suffix, which is
-	// made of lower-case letters, digits and inner hyphens. It does no I/O. Siblings
-	// share their connections where they can, and needn't be Families themselves.
+	// made of lower-case letters, digits and inner hyphens. It does no I/O, and fails
+	// only if that name is too long. Siblings share their connections where they can,
+	// and needn't be Families themselves.
 	Sibling(suffix string) (Store, error)
 }
 

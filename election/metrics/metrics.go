@@ -38,17 +38,32 @@ func NewComponentBaseCollector(elector *election.Elector, name string) prometheu
 }
 
 func newCollector(elector *election.Elector, name, gaugeHelp string) *collector {
-	if name == "" {
-		name = ownName(elector.Status().Lock)
+	describe := describer(name, elector.Status().Lock)
+	return &collector{
+		elector: elector,
+		totals:  newTotals(describe),
+		leading: describe("leader_election_master_status", gaugeHelp),
+		lease:   describe("leasehold_lease_duration_seconds", "The lease duration in force, which is how long a failover would take now."),
 	}
-	describe := func(metric, help string, labels ...string) *prometheus.Desc {
+}
+
+type describeFunc func(metric, help string, labels ...string) *prometheus.Desc
+
+func describer(name, lock string) describeFunc {
+	if name == "" {
+		name = ownName(lock)
+	}
+	return func(metric, help string, labels ...string) *prometheus.Desc {
 		return prometheus.NewDesc(metric, help, labels, prometheus.Labels{"name": name})
 	}
-	return &collector{
-		elector:  elector,
-		leading:  describe("leader_election_master_status", gaugeHelp),
+}
+
+// totals are the metrics of election.Stats.
+type totals struct{ window, terms, losses, requests, renewals *prometheus.Desc }
+
+func newTotals(describe describeFunc) totals {
+	return totals{
 		window:   describe("leasehold_window_left_seconds", "How long the term lasts without another confirmed renewal; 0 without a term."),
-		lease:    describe("leasehold_lease_duration_seconds", "The lease duration in force, which is how long a failover would take now."),
 		terms:    describe("leasehold_terms_total", "Terms begun."),
 		losses:   describe("leasehold_losses_total", "Terms lost.", "reason"),
 		requests: describe("leasehold_requests_total", "Requests to the store that have ended.", "op", "outcome"),
@@ -72,8 +87,9 @@ func ownName(lock string) string {
 }
 
 type collector struct {
-	elector                                                   *election.Elector
-	leading, window, lease, terms, losses, requests, renewals *prometheus.Desc
+	elector *election.Elector
+	totals
+	leading, lease *prometheus.Desc
 }
 
 // Describe leaves out the gauge: a registry would refuse either this collector or
@@ -91,8 +107,12 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		leading = 1
 	}
 	out <- prometheus.MustNewConstMetric(c.leading, prometheus.GaugeValue, leading)
-	out <- prometheus.MustNewConstMetric(c.window, prometheus.GaugeValue, stats.WindowLeft.Seconds())
 	out <- prometheus.MustNewConstMetric(c.lease, prometheus.GaugeValue, c.elector.Status().LeaseDuration.Seconds())
+	c.collect(out, stats)
+}
+
+func (c *totals) collect(out chan<- prometheus.Metric, stats election.Stats) {
+	out <- prometheus.MustNewConstMetric(c.window, prometheus.GaugeValue, stats.WindowLeft.Seconds())
 	out <- prometheus.MustNewConstMetric(c.terms, prometheus.CounterValue, float64(stats.Terms))
 	for reason, n := range stats.Losses {
 		out <- prometheus.MustNewConstMetric(c.losses, prometheus.CounterValue, float64(n), reason)

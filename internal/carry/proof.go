@@ -44,8 +44,11 @@ func (p *Proofs) TermBegan(claimID string) *os.File {
 		return nil
 	}
 	proof.Begin(claimID)
-	return p.files[claimID]
+	return p.File(claimID)
 }
+
+// File is that of an open claim, or nil.
+func (p *Proofs) File(claimID string) *os.File { return p.files[claimID] }
 
 // TookOver removes the file of the store's last holder, if that was proven dead.
 func (p *Proofs) TookOver(store int) {

@@ -18,6 +18,9 @@ var tamperTexts = map[safety.Cause]string{
 	safety.Rewound:     "went back to an earlier state",
 }
 
+// TamperText says what became of a record.
+func TamperText(cause safety.Cause) string { return tamperTexts[cause] }
+
 // StoreLog tells of the troubles of one store, and spares the log their repetition.
 type StoreLog struct {
 	Log     *Log
