@@ -1,6 +1,9 @@
 package group
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // share works out how many shards each seat should own. The odd ones stay with seats that
 // have one already, so nothing moves but what must, and no share changes as the moves are made.
@@ -36,6 +39,10 @@ func (s *Seat) surplus() []int { return s.Shards[min(s.Share, len(s.Shards)):] }
 // draft is a table that is being changed. Its seats' Shards are as they were, until deal.
 type draft struct{ Table }
 
+func newDraft(count int, epoch uint64) *draft {
+	return &draft{Table{Epoch: epoch, owners: make([]uint16, count)}}
+}
+
 func (t *Table) draft() *draft {
 	return &draft{Table{Epoch: t.Epoch, Settling: t.Settling, Seats: slices.Clone(t.Seats), owners: slices.Clone(t.owners)}}
 }
@@ -43,8 +50,8 @@ func (t *Table) draft() *draft {
 // seat adds s. It takes over the shards of an earlier claim on its number.
 func (d *draft) seat(s Seat) {
 	if i, found := d.find(s.Number); found {
-		s.Shards, d.Seats[i] = d.Seats[i].Shards, s
-		d.Seats[i].Shards = s.Shards
+		s.Shards = d.Seats[i].Shards
+		d.Seats[i] = s
 	} else {
 		d.Seats = slices.Insert(d.Seats, i, s)
 	}
@@ -82,4 +89,13 @@ func (d *draft) deal() {
 			}
 		}
 	}
+}
+
+// longestLease is how long to wait for the table's replicas, and those before them.
+func (t *Table) longestLease() time.Duration {
+	longest := t.Settling
+	for i := range t.Seats {
+		longest = max(longest, t.Seats[i].Lease)
+	}
+	return longest
 }

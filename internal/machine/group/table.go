@@ -19,8 +19,7 @@ const (
 	// TableHolder is the identity that a group's record is held under.
 	TableHolder = "leasehold-shards"
 
-	maxData = 200_000
-	format  = "shards/1"
+	format = "shards/1"
 	// digits spell a shard's seat, two to a shard.
 	digits = "0123456789abcdefghijklmnopqrstuv"
 )

@@ -1,0 +1,223 @@
+package group
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/safety"
+)
+
+// ring is what a replica knows of the other seats. It stands by only for the next few, so
+// the load of a group grows with its size and not with the square.
+type ring struct {
+	// vouching is set if the store tells who is alive, and degraded has a bit for each denied Op.
+	vouching bool
+	degraded uint8
+
+	// peers is indexed by seat number, and is as of table.
+	peers   []peer
+	table   *Table
+	probes  []probe
+	probeAt time.Duration
+	// seekAt leaves a replica that has just restarted time to take its old seat.
+	seekAt time.Duration
+}
+
+// peer is what this host knows of a claim in the table.
+type peer struct {
+	claimID string
+	proof   machine.Proof
+}
+
+type probe struct {
+	id      uint64
+	seat    int
+	claimID string
+}
+
+// chooseElections works out which elections the replica should take part in now.
+func (m *Machine) chooseElections() {
+	// A replica that has long been without the table must let others have its shards.
+	inTouch := m.view.seen != nil && m.view.deadline != 0 && !m.t.Due(m.view.deadline+m.t.Window)
+	if m.seat != nil {
+		m.seat.wanted = m.work.working > 0 || inTouch && m.keepsSeat()
+	}
+	switch {
+	case m.leaving || !inTouch:
+	case errors.Is(m.view.err, ErrNoTable):
+		m.founder = m.want(TableStore)
+	case m.view.table != nil:
+		m.probePeers()
+		m.keepUnfinished()
+		if m.seat == nil && m.fits() {
+			m.seek()
+		}
+		m.standBy()
+	}
+	m.closeUnwanted()
+}
+
+func (m *Machine) keepsSeat() bool {
+	if !m.leaving {
+		return m.view.table == nil || m.fits()
+	}
+	m.leaveBy = min(m.leaveBy, m.t.Now+leaveTime)
+	return m.listing() != nil && !m.t.Due(m.leaveBy)
+}
+
+// keepUnfinished keeps the elections that have a claim to evict, or soon will. A seat that was
+// found taken stays in view until the table lists it, or a crash in between would waste it for good.
+func (m *Machine) keepUnfinished() {
+	for _, e := range m.elections {
+		if e.closing || e.store == TableStore || e == m.seat {
+			continue
+		}
+		listed := m.view.table.Seat(e.store) != nil
+		switch {
+		case e.holds(m.t.Now) && m.seat == nil && m.fits():
+			m.seat, e.wanted = e, true
+		case listed:
+			e.wanted = m.mayEvict(e) || m.silent(e) || m.ring.peers[e.store].proof == machine.Dead
+		default:
+			e.wanted = e.sought && e.taken()
+		}
+	}
+}
+
+func (e *election) taken() bool {
+	reason := e.Wait().Reason
+	return reason == safety.Occupied || reason == safety.Unclear
+}
+
+// seek goes for the seat that the replica had, or else the lowest that is free.
+func (m *Machine) seek() {
+	table := m.view.table
+	if i := slices.IndexFunc(table.Seats, func(s Seat) bool { return s.ClaimID == m.work.claimID }); i >= 0 {
+		if e := m.want(table.Seats[i].Number); !e.taken() {
+			return
+		}
+	}
+	if len(m.ring.probes) > 0 && m.ring.seekAt == 0 || !m.t.Due(m.ring.seekAt) {
+		return
+	}
+	m.ring.seekAt = m.t.Now
+	for number := 1; number <= MaxSeats; number++ {
+		if table.Seat(number) == nil {
+			e := m.want(number)
+			if e.sought = true; !e.taken() {
+				return
+			}
+		}
+	}
+}
+
+// successor is the ith seat after this replica's, round the table.
+func (m *Machine) successor(i int) *Seat {
+	table := m.view.table
+	if m.seat != nil {
+		first, _ := table.find(m.seat.store + 1)
+		i += first
+	}
+	return &table.Seats[i%len(table.Seats)]
+}
+
+func (m *Machine) others() int {
+	if table := m.view.table; m.seat != nil && table.Seat(m.seat.store) != nil {
+		return len(table.Seats) - 1
+	}
+	return len(m.view.table.Seats)
+}
+
+// standBy campaigns for the next seats, and for many more while all of those are silent.
+func (m *Machine) standBy() {
+	if m.seat == nil && m.Wait().Reason == NoSeat {
+		return
+	}
+	// A watch is free, but one that delivers nothing has to be checked with reads.
+	reach := 3
+	if m.ring.vouching || m.ring.degraded&(1<<machine.Watch) != 0 {
+		reach = 1
+	}
+	const widening = 8
+	for i, silent := 0, 0; i < min(reach, m.others()); i++ {
+		if m.silent(m.want(m.successor(i).Number)) {
+			silent++
+		}
+		if silent == reach && m.record.healthy() {
+			reach *= widening
+		}
+	}
+}
+
+// silent reports whether the seat's holder has missed a renewal, or is gone.
+func (m *Machine) silent(e *election) bool {
+	switch {
+	case e.seen == nil || e.seen.Alive:
+		return false
+	case e.wasAlive || e.seen.State != driver.Held || e.Store(0).Own:
+		return true
+	}
+	return m.t.Due(e.changedAt + max(m.t.RetryPeriod, e.seen.Duration/6)*5/4)
+}
+
+// probePeers asks this host once about each claim, and then keeps an eye on the next few that
+// it knows. That takes no request, so the death of a neighbour is seen wherever it sits.
+func (m *Machine) probePeers() {
+	r, table := &m.ring, m.view.table
+	if r.table != table {
+		r.table = table
+		for i := range table.Seats {
+			s := &table.Seats[i]
+			if s.Number >= len(r.peers) {
+				r.peers = append(r.peers, make([]peer, s.Number+1-len(r.peers))...)
+			}
+			if p := &r.peers[s.Number]; p.claimID != s.ClaimID {
+				*p = peer{claimID: s.ClaimID}
+				m.probe(s)
+			}
+		}
+	}
+	if len(r.probes) > 0 || !m.t.Due(r.probeAt) {
+		return
+	}
+	const mostNeighbours = 4
+	r.probeAt = never
+	for i := 0; i < m.others() && len(r.probes) < mostNeighbours; i++ {
+		if s := m.successor(i); r.peers[s.Number].proof == machine.Living {
+			m.probe(s)
+		}
+	}
+}
+
+func (m *Machine) probe(s *Seat) {
+	if m.seat != nil && m.seat.store == s.Number {
+		return
+	}
+	id := m.t.NextID()
+	m.ring.probes = append(m.ring.probes, probe{id, s.Number, s.ClaimID})
+	holder := driver.Record{State: driver.Held, Native: true, Holder: s.Identity + "_" + s.ClaimID}
+	m.out.Requests = append(m.out.Requests, machine.Request{ID: id, Op: machine.Probe, Store: s.Number, Basis: &driver.Observation{Record: holder}})
+}
+
+// probed only draws attention to a seat. Its election asks for the proof again.
+func (m *Machine) probed(event *machine.Event) {
+	r := &m.ring
+	i := slices.IndexFunc(r.probes, func(p probe) bool { return p.id == event.Request })
+	if i < 0 {
+		return
+	}
+	asked := r.probes[i]
+	r.probes = slices.Delete(r.probes, i, i+1)
+	if p := &r.peers[asked.seat]; p.claimID == asked.claimID {
+		// A file that has gone was that of a claim that has ended, or has been replaced.
+		r.probeAt, p.proof = min(r.probeAt, m.t.Now+m.t.RetryPeriod/8), event.Proof
+		if p.proof == machine.Dead && !m.leaving {
+			if m.want(asked.seat); r.seekAt == 0 {
+				r.seekAt = m.t.Now + m.t.RetryPeriod/4
+			}
+		}
+	}
+}

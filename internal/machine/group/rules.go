@@ -1,0 +1,191 @@
+package group
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine/safety"
+)
+
+// This file has all that one valid term for each shard rests on, beyond the promise of a
+// seat's own election. The rest of the package says when to do what it allows.
+
+// view is what a replica knows of the group's record.
+type view struct {
+	decode func(*driver.Record) (*Table, error)
+	seen   *driver.Observation
+	// table is nil unless seen has one that follows from all before it. err then says why.
+	table *Table
+	err   error
+	// changes counts the revisions that seen has gone through.
+	changes uint64
+	// No table with an Epoch up to void will do any more.
+	maxToken, void uint64
+	// longest is the longest lease that any replica is known to have had.
+	longest time.Duration
+	// No term outlasts deadline, and none begins before trustedAt. epochAt is the first
+	// sight of the table's Epoch.
+	deadline, trustedAt, epochAt time.Duration
+}
+
+// query is the context of a read or write. The zero value is that of any other sight.
+type query struct {
+	linearizable bool
+	changes      uint64
+	// until is a window after its send.
+	until time.Duration
+}
+
+var (
+	errRewound = errors.New("the table of shards has gone back to an earlier state")
+	errToken   = errors.New("the table of shards has an absurd token")
+)
+
+// observe takes in a state of the record, and says whether that was the end of the table.
+func (v *view) observe(now time.Duration, q query, next *driver.Observation) (tampering safety.Cause) {
+	prev, had := v.seen, v.table
+	if next.Token <= math.MaxInt64 {
+		v.maxToken = max(v.maxToken, next.Token)
+	}
+	if next.MaxDuration <= driver.MaxPastDuration {
+		v.longest = max(v.longest, next.MaxDuration)
+	}
+	older := prev != nil && next.Revision < prev.Revision
+	// Only a restored store gives an earlier state to a question asked since the later arrived.
+	late := older && (!q.linearizable || q.changes != v.changes)
+	if !late {
+		v.believe(next)
+	}
+	if v.table != nil && (v.seen.Token < v.maxToken || v.table.Epoch <= v.void || older && !late && v.table != had) { // bug:overlook-a-restored-table
+		v.table, v.err = nil, errRewound
+	}
+	// A renewed seat says nothing of the table, which may be gone behind a stalled watch.
+	if q.linearizable && (!late || v.sameEpoch(next)) {
+		v.deadline = max(v.deadline, q.until)
+	}
+	switch {
+	case v.table != nil && (had == nil || had.Epoch != v.table.Epoch):
+		v.void, v.epochAt = v.table.Epoch-1, now
+	case v.table == nil && had != nil:
+		v.void, v.trustedAt = max(v.maxToken, had.Epoch), now+v.longest
+		return v.cause()
+	}
+	return 0
+}
+
+func (v *view) believe(next *driver.Observation) {
+	prev := v.seen
+	if v.seen = next; prev == nil || next.Revision != prev.Revision {
+		v.changes++
+	}
+	if prev != nil && next.Equal(&prev.Record) {
+		return
+	}
+	if v.table, v.err = v.decode(&next.Record); v.table == nil {
+		return
+	}
+	v.longest = max(v.longest, v.table.longestLease())
+	if next.Token > math.MaxInt64 || v.table.Epoch > next.Token {
+		v.table, v.err = nil, errToken
+	}
+}
+
+func (v *view) sameEpoch(other *driver.Observation) bool {
+	t, _ := v.decode(&other.Record)
+	return t != nil && v.table != nil && t.Epoch == v.table.Epoch
+}
+
+func (v *view) cause() safety.Cause {
+	switch {
+	case v.seen.State == driver.Absent:
+		return safety.Deleted
+	case errors.Is(v.err, errRewound):
+		return safety.Rewound
+	}
+	return safety.Overwritten
+}
+
+// replacement is the table to put in place of a spoilt one. Everybody who sees it waits,
+// newcomers too, and from then on no read can extend a term under the old.
+func (v *view) replacement(count int, token uint64) *draft {
+	d := newDraft(count, token)
+	d.Settling = v.longest // bug:replace-the-table-without-a-wait
+	return d
+}
+
+// settledAt is when the table's Settling may be cleared.
+func (v *view) settledAt() time.Duration { return v.epochAt + v.table.Settling }
+
+// nextToken is that of a write. The clock carries tokens across a record that was lost.
+func (v *view) nextToken(wall time.Time) uint64 {
+	token := uint64(max(wall.UnixMicro(), 0))
+	token = max(token, v.maxToken+1) // bug:table-token-from-the-clock
+	return token
+}
+
+// holds reports whether the election's term is valid now. Any other claim that the table has
+// for that seat has then stopped for good, so its shards may be reassigned. Likewise, no plain
+// leader works while the founder holds the group's record.
+func (e *election) holds(now time.Duration) bool { return e != nil && now < e.deadline }
+
+// mayEvict reports whether the table lists a claim that e has displaced.
+func (m *Machine) mayEvict(e *election) bool {
+	listed := m.view.table.Seat(e.store)
+	if listed == nil || listed.ClaimID == e.claimID {
+		return false
+	}
+	return e.holds(m.t.Now) // bug:evict-without-the-seat
+}
+
+// mayFound reports whether a first table may be written over the founder's claim.
+func (m *Machine) mayFound() bool {
+	return m.founder.holds(m.t.Now) && m.view.seen.ClaimID() == m.founder.claimID && m.t.Due(m.view.trustedAt)
+}
+
+// listing is the table's entry for the term that this replica has on its seat, or nil. A
+// shard belongs to that claim, never to the seat's number.
+func (m *Machine) listing() *Seat {
+	if m.view.table == nil || !m.seat.holds(m.t.Now) || m.view.table.Count() != len(m.shards) {
+		return nil
+	}
+	s := m.view.table.Seat(m.seat.store)
+	if s == nil {
+		return nil
+	}
+	if s.ClaimID != m.seat.claimID { // bug:shards-belong-to-the-number
+		return nil
+	}
+	return s
+}
+
+// deadline is the end of every shard's term.
+func (m *Machine) deadline() time.Duration {
+	if m.seat == nil {
+		return 0
+	}
+	deadline := m.seat.deadline               // bug:shards-outlast-the-seat
+	deadline = min(deadline, m.view.deadline) // bug:shards-outlast-the-table
+	return deadline
+}
+
+// inForce reports whether terms may begin under the table.
+func (m *Machine) inForce() bool {
+	return m.view.table.Settling == 0 && m.t.Due(m.view.trustedAt) && m.t.Now < m.deadline()
+}
+
+// mayBegin takes an idle shard of the listing. Its token will be the record's.
+func (m *Machine) mayBegin(s *shard) bool {
+	return m.view.seen.Token > s.floor // bug:begin-under-a-used-token
+}
+
+// offer reports whether a write that is sent now may give the shard away. That write may land
+// for as long as the record stays as it is, so the shard can't begin again until it has changed.
+func (m *Machine) offer(s *shard) bool {
+	if s.phase != idle { // bug:give-away-under-the-work
+		return false
+	}
+	s.floor = m.view.seen.Token // bug:begin-what-was-offered
+	return true
+}
