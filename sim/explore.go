@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/leasehold/leasehold/sim/internal/explore"
+	"github.com/leasehold/leasehold/sim/internal/spec"
 )
 
 // Failure is a breach of leasehold's promises that Explore found.
@@ -20,10 +21,19 @@ type Failure struct {
 // leasehold alone under them, on all cores. It returns nil if all is well.
 // progress, if not nil, is called once for each seed, from any goroutine.
 func Explore(ctx context.Context, first, count uint64, progress func()) (*Failure, error) {
+	return search(ctx, explore.Draw, first, count, progress)
+}
+
+// ExploreShards is Explore for groups of shards.
+func ExploreShards(ctx context.Context, first, count uint64, progress func()) (*Failure, error) {
+	return search(ctx, explore.DrawShards, first, count, progress)
+}
+
+func search(ctx context.Context, draw func(uint64) *spec.Scenario, first, count uint64, progress func()) (*Failure, error) {
 	if progress == nil {
 		progress = func() {}
 	}
-	failed, err := explore.Search(ctx, first, count, progress)
+	failed, err := explore.Search(ctx, draw, first, count, progress)
 	if failed == nil || err != nil {
 		return nil, err
 	}

@@ -39,6 +39,8 @@ type Move struct {
 	Kind string `json:"kind"`
 	// Unsafe shows two leaders that the move is to blame for, and is nil if it is safe.
 	Unsafe *Example `json:"unsafe"`
+	// Step is what has to be done by hand once the rollout has finished, if anything.
+	Step string `json:"step,omitempty"`
 	// Flaws show two leaders that come from client-go itself.
 	Flaws []Example `json:"flaws"`
 }
@@ -58,7 +60,7 @@ const (
 )
 
 // Plan judges every move between the releases, which are given in the order in
-// which they ship, each as IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
+// which they ship, each as IMPL[+gate|+shards=N]:LOCKS[@15s/10s/2s[/MAX]].
 func Plan(ctx context.Context, releases []string, options PlanOptions) (*Migration, error) {
 	parsed, err := parseReleases(releases)
 	if err != nil {
@@ -120,6 +122,7 @@ func judgeMoves(ctx context.Context, judge plan.Judge, releases []spec.Release) 
 				name := fmt.Sprintf("%d-to-%d-%s", move.From+1, move.To+1, f.Cause)
 				return Example{string(f.Cause), f.Cause.Explain(), &Scenario{name, f.Scenario}}
 			}
+			move.Step = judgement.Step
 			if move.Flaws = mapped(judgement.Flaws, example); judgement.Unsafe != nil {
 				move.Unsafe = new(example(*judgement.Unsafe))
 			}

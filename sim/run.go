@@ -54,6 +54,30 @@ type Job struct {
 	Losses   int `json:"losses"`
 	Restarts int `json:"restarts"`
 	Requests int `json:"requests"`
+	// Shards is nil unless a group of shards worked. The figures above then count a
+	// replica as a worker while it has any shard.
+	Shards *Shards `json:"shards,omitempty"`
+}
+
+// Shards holds the totals for a group of shards.
+type Shards struct {
+	Count int `json:"count"`
+	// Fewest and Most are what the replicas own at the end.
+	Fewest int `json:"fewest"`
+	Most   int `json:"most"`
+	// Moves counts the times that a shard went to another process.
+	Moves int `json:"moves"`
+	// LongestGap is the longest time between two terms of a shard, and
+	// LongestHandover that of the shards that were given away.
+	LongestGap      Seconds `json:"longestGap"`
+	LongestHandover Seconds `json:"longestHandover"`
+}
+
+func shards(s judge.Spread) *Shards {
+	if s.Count == 0 {
+		return nil
+	}
+	return &Shards{s.Count, s.Fewest, s.Most, s.Moves, Seconds(s.LongestGap), Seconds(s.LongestHandover)}
 }
 
 // Term is an unbroken stretch of work.
@@ -85,7 +109,7 @@ type Step struct {
 	Text string  `json:"text"`
 }
 
-// Violation is a breach of "one-leader", "token-order", "recovery" or "progress".
+// Violation is a breach of "one-leader", "token-order", "recovery", "balance" or "progress".
 type Violation struct {
 	Rule string  `json:"rule"`
 	At   Seconds `json:"at"`
@@ -112,7 +136,7 @@ func (s *Scenario) run(ctx context.Context, trace io.Writer) (*Result, error) {
 		Scenario: s.name, Seed: s.spec.Seed, Duration: Seconds(r.End), report: r,
 		OK: len(r.Overlaps)+len(r.Violations) == 0, Verdict: render.Verdict(r),
 		Jobs: mapped(r.Jobs, func(j *judge.Job) Job {
-			return Job{j.Name, Seconds(j.Led), Seconds(j.Shared), Seconds(j.LongestGap), j.Losses, j.Restarts, j.Requests}
+			return Job{j.Name, Seconds(j.Led), Seconds(j.Shared), Seconds(j.LongestGap), j.Losses, j.Restarts, j.Requests, shards(j.Spread)}
 		}),
 		Terms: mapped(r.Terms, func(t *judge.Term) Term {
 			return Term{t.By.Pod, t.By.Release.String(), Seconds(t.From), Seconds(t.To), t.Token, t.Ending()}

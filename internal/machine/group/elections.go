@@ -218,5 +218,5 @@ func (m *Machine) followHolder(e *election) {
 	if prev == nil || !seen.Equal(&prev.Record) {
 		e.changedAt, e.wasAlive = m.t.Now, false
 	}
-	e.seen, e.wasAlive, m.ring.vouching = seen, e.wasAlive || seen.Alive, m.ring.vouching || seen.Alive
+	e.seen, e.wasAlive = seen, e.wasAlive || seen.Alive
 }

@@ -90,18 +90,14 @@ func (m *Machine) expireRequests() {
 	}
 }
 
-// nextRead keeps a replica's requests below twice those of a plain leader. Where standing by
-// for a seat takes reads, the table gets fewer.
+// nextRead leaves a little over a period, so that all requests together stay below twice
+// those of a plain leader.
 func (m *Machine) nextRead() time.Duration {
 	r, period := &m.record, m.t.RetryPeriod
-	gap := period * 11 / 10
-	if m.ring.vouching && r.watch.Live() {
-		gap = period * 9 / 5
-	}
-	at := r.lastAsked + max(period*3/4, min(gap, m.t.Window/3))
+	at := r.lastAsked + min(period*21/20, m.t.Window/3)
 	switch {
 	case m.work.terms > 0 && !r.healthy():
-		at = r.lastAsked + period/3
+		at = min(at, r.lastAsked+period/3)
 	case r.stale:
 		at = min(at, max(r.staleAt, r.lastAsked+m.t.LeastGap()/8))
 	}

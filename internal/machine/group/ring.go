@@ -13,8 +13,7 @@ import (
 // ring is what a replica knows of the other seats. It stands by only for the next few, so
 // the load of a group grows with its size and not with the square.
 type ring struct {
-	// vouching is set if the store tells who is alive, and degraded has a bit for each denied Op.
-	vouching bool
+	// degraded has a bit for each Op that is denied.
 	degraded uint8
 
 	// peers is indexed by seat number, and is as of table.
@@ -136,9 +135,9 @@ func (m *Machine) standBy() {
 	if m.seat == nil && m.Wait().Reason == NoSeat {
 		return
 	}
-	// A watch is free, but one that delivers nothing has to be checked with reads.
+	// A watch is nearly free, and polling isn't.
 	reach := 3
-	if m.ring.vouching || m.ring.degraded&(1<<machine.Watch) != 0 {
+	if m.ring.degraded&(1<<machine.Watch) != 0 {
 		reach = 1
 	}
 	const widening = 8

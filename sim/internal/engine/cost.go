@@ -21,6 +21,8 @@ const (
 	// historyWork is the price of a term or a process, and so bounds the memory that
 	// the report keeps. peerWork is that of a request of client-go's.
 	historyWork, peerWork = 2000, 20
+	// shardWork is that of a shard's term, and replicaWork that of a step in a group of shards.
+	shardWork, replicaWork = 400, 20
 	// overlapWork is the price of judging one pair of workers.
 	overlapWork = 4
 	// mostInFlight bounds the memory of calls.

@@ -33,7 +33,9 @@ func (c *condition) hits(p *pod, s *server) bool {
 	return c.Who == "" || c.Who == p.name || c.Who == p.group.Name
 }
 
-func (c *condition) hitsServer(s *server) bool { return c.Lock == spec.Lock{} || c.Lock == s.lock }
+func (c *condition) hitsServer(s *server) bool {
+	return (c.Lock == spec.Lock{} || c.Lock == s.lock) && c.Part.Has(s.number)
+}
 
 // inForceUntil is the end of the longest such condition, or zero.
 func (w *world) inForceUntil(action spec.Action, p *pod, s *server) time.Duration {
@@ -84,10 +86,13 @@ func (w *world) begin(e *spec.Event, restores []func()) {
 			if !cond.hitsServer(s) {
 				continue
 			}
-			if e.Do == spec.Restore {
-				s.restore(restores[i])
-			} else {
+			switch {
+			case e.Do != spec.Restore:
 				s.meddle(e.Do)
+			case i < len(restores):
+				s.restore(restores[i])
+			default:
+				s.restore(s.empty)
 			}
 		}
 	case spec.Rollout, spec.Rollback:
@@ -101,7 +106,7 @@ func (w *world) begin(e *spec.Event, restores []func()) {
 				g.rollOut(g.former, e.By)
 			}
 		}
-	case spec.Pause, spec.Crash, spec.Restart, spec.DeadConnections, spec.ClockStep, spec.ClockDrift:
+	case spec.Pause, spec.Crash, spec.Restart, spec.DeadConnections, spec.ClockStep, spec.ClockDrift, spec.FailWork:
 		for _, pod := range w.pods(func(p *pod) bool { return cond.hits(p, nil) }) {
 			pod.suffer(cond)
 		}
@@ -136,13 +141,15 @@ func (w *world) pods(keep func(*pod) bool) []*pod {
 	return kept
 }
 
-// choose finds every leader, or one standby.
+// choose finds every leader, or one standby. In a group of shards, either is any one replica.
 func (w *world) choose(who string) map[*pod]bool {
 	if who != spec.Leader && who != spec.Standby {
 		return nil
 	}
-	found := w.pods(func(p *pod) bool { return p.process != nil && p.process.working() == (who == spec.Leader) })
-	if who == spec.Standby && len(found) > 0 {
+	found := w.pods(func(p *pod) bool {
+		return p.process != nil && (p.process.working() == (who == spec.Leader) || who == spec.Standby && p.release.Shards != 0)
+	})
+	if len(found) > 0 && (who == spec.Standby || found[0].release.Shards != 0) {
 		found = []*pod{found[w.random.IntN(len(found))]}
 	}
 	chosen := make(map[*pod]bool, len(found))
@@ -199,6 +206,10 @@ func (pod *pod) suffer(cond *condition) {
 		p.exit("crashed", cond.Lasts())
 	case cond.Do == spec.Restart:
 		p.terminate()
+	case cond.Do == spec.FailWork:
+		if r, ok := p.program.(*replica); ok {
+			p.after(0, r.failWork)
+		}
 	case cond.Do == spec.DeadConnections:
 		p.deadConn, p.deadUntil = p.lastConn, max(p.deadUntil, cond.until)
 	}
@@ -249,7 +260,7 @@ func (w *world) note(cond *condition) {
 			who = "the " + who + " (" + cmp.Or(strings.Join(note.Pods[:min(len(note.Pods), 5)], ", "), "there is none") + ")"
 		}
 	}
-	if cond.Lock != (spec.Lock{}) || len(w.servers) == 1 {
+	if cond.Lock != (spec.Lock{}) || len(w.report.Locks) == 1 {
 		only := w.server(cmp.Or(cond.Lock, w.servers[0].lock)).history
 		note.Locks, lock = []*judge.Lock{only}, only.Name
 	}

@@ -28,7 +28,13 @@ type group struct {
 }
 
 // proofs are the proof-of-life files on a host, by claim.
-type proofs map[string]*process
+type proofs map[string]proof
+
+// proof shows its owner's death only once the claim's term has begun.
+type proof struct {
+	owner *process
+	begun bool
+}
 
 type pod struct {
 	group   *group

@@ -17,7 +17,7 @@ const expirySweep = 500 * time.Millisecond
 // keeper runs the etcd backend's keeper. Its calls carry an errand in id, and the
 // lease in number.
 type keeper struct {
-	*native
+	*caller
 	etcdrules.Keeper
 	shrinks etcdrules.Shrinks
 	route   route
@@ -33,9 +33,9 @@ const (
 	vouch
 )
 
-func (n *native) keeper(member int) *keeper {
+func (n *caller) keeper(member int) *keeper {
 	if n.keepers[member] == nil {
-		n.keepers[member] = &keeper{native: n}
+		n.keepers[member] = &keeper{caller: n}
 	}
 	return n.keepers[member]
 }

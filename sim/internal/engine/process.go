@@ -57,9 +57,12 @@ func (pod *pod) startProcess() {
 	p.candidate.Drifts(pod.clock.drift)
 	w.report.Join(p.candidate)
 	w.cost.work += historyWork
-	if pod.process = p; p.candidate.Native() {
+	switch pod.process = p; {
+	case pod.release.Shards != 0:
+		p.program = newReplica(p)
+	case p.candidate.Native():
 		p.program = newNative(p)
-	} else {
+	default:
 		p.program = newPeer(p)
 	}
 	p.setAlarm(p.reading())

@@ -18,6 +18,11 @@ type server struct {
 	store.Store
 	lock    spec.Lock
 	history *judge.Lock
+	// number is that of a seat, and zero for the lock itself, which has the seats that were used.
+	number int
+	seats  map[int]*server
+	// empty restores the state before the first write.
+	empty func()
 	// One of these is the Store.
 	kube *store.Kube
 	etcd *store.Etcd
@@ -38,8 +43,8 @@ type stream struct {
 	sent, received uint64
 }
 
-func (w *world) addServer(lock spec.Lock) {
-	s := &server{world: w, lock: lock, history: &judge.Lock{Name: lock.String()}}
+func (w *world) addServer(lock spec.Lock, name string) *server {
+	s := &server{world: w, lock: lock, history: &judge.Lock{Name: name}, seats: map[int]*server{}}
 	switch lock.Kind {
 	case spec.Etcd:
 		s.etcd = store.NewEtcd(s.changed)
@@ -52,7 +57,16 @@ func (w *world) addServer(lock spec.Lock) {
 		s.Store = s.kube
 	}
 	s.history.Changed(0, s.Get())
-	w.servers, w.report.Locks = append(w.servers, s), append(w.report.Locks, s.history)
+	s.empty, w.servers = s.Backup(), append(w.servers, s)
+	return s
+}
+
+func (s *server) seat(number int) *server {
+	if s.seats[number] == nil {
+		seat := s.addServer(s.lock, s.history.Name+"."+spec.Part(number).String())
+		seat.number, s.seats[number], s.history.Seats = number, seat, append(s.history.Seats, seat.history)
+	}
+	return s.seats[number]
 }
 
 func (w *world) server(lock spec.Lock) *server {

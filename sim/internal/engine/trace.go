@@ -25,8 +25,8 @@ func describeSeen(seen *driver.Observation) string {
 	return text
 }
 
-func (n *native) traceRequest(r *machine.Request) {
-	text := fmt.Sprintf("sends %s#%d to %s conn=%d", r.Op, r.ID, n.members[r.Store].history.Name, r.Conn)
+func (n *caller) traceRequest(r *machine.Request) {
+	text := fmt.Sprintf("sends %s#%d to %s conn=%d", r.Op, r.ID, n.member(r.Store).history.Name, r.Conn)
 	if r.Write.Seq != 0 {
 		text += fmt.Sprintf(" seq=%d overlap=%t", r.Write.Seq, r.Write.Overlap)
 	}

@@ -43,6 +43,7 @@ type world struct {
 	healthy    distribution
 	conditions []*condition
 	spareCalls []*call
+	tables     tables
 }
 
 // Run plays the scenario with its seed. It fails only if ctx ends or the run grows too costly.
@@ -52,7 +53,7 @@ func Run(ctx context.Context, s *spec.Scenario, options Options) (*judge.Report,
 		random: rand.New(rand.NewPCG(s.Seed, 0x1ea5e401d)), healthy: newDistribution(s.Latency),
 	}
 	for _, lock := range s.Locks() {
-		w.addServer(lock)
+		w.report.Locks = append(w.report.Locks, w.addServer(lock, lock.String()).history)
 	}
 	// Events come first, so that a fault at 0s is in force when the pods start.
 	for i := range s.Events {

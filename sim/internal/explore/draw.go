@@ -35,6 +35,8 @@ type drawing struct {
 	*spec.Scenario
 	topology [][]spec.Lock
 	timings  []timing.Timings
+	// counts are the numbers of shards to choose from, if any.
+	counts []int
 	// unit is the longest lease, and drift the most by which a clock may be off.
 	unit  time.Duration
 	drift float64
@@ -45,8 +47,12 @@ type drawing struct {
 // Draw makes the scenario of a seed: leasehold alone, within what it assumes of
 // clocks, under faults that all end in time for it to recover.
 func Draw(seed uint64) *spec.Scenario {
+	return draw(seed, func(d *drawing) { d.topology = pick(d, topologies...) }).Scenario
+}
+
+func draw(seed uint64, drawLocks func(*drawing)) *drawing {
 	d := &drawing{Rand: rand.New(rand.NewPCG(seed, 0xe8910e)), Scenario: &spec.Scenario{Seed: seed}}
-	d.topology = pick(d, topologies...)
+	drawLocks(d)
 	d.drawTimings()
 	quickest := min(d.timings[0].RetryPeriod, d.timings[len(d.timings)-1].RetryPeriod)
 	p50 := max(d.upTo(quickest/40), time.Millisecond)
@@ -78,7 +84,7 @@ func Draw(seed uint64) *spec.Scenario {
 	if d.IntN(2) == 0 {
 		d.Events = append(d.Events, spec.Event{Do: spec.Crash, At: calm, Who: spec.Leader, For: time.Hour})
 	}
-	return d.Scenario
+	return d
 }
 
 var palette = []spec.Action{
@@ -115,7 +121,11 @@ func (d *drawing) drawTimings() {
 }
 
 func (d *drawing) release() spec.Release {
-	return spec.Release{Locks: pick(d, d.topology...), Timings: pick(d, d.timings...), Gate: d.IntN(3) == 0}
+	r := spec.Release{Locks: pick(d, d.topology...), Timings: pick(d, d.timings...), Gate: d.IntN(3) == 0}
+	if d.counts != nil {
+		r.Shards, r.Gate = pick(d, d.counts...), false
+	}
+	return r
 }
 
 func (d *drawing) drawGroups() {

@@ -10,11 +10,12 @@ import (
 
 	"github.com/leasehold/leasehold/sim/internal/engine"
 	"github.com/leasehold/leasehold/sim/internal/judge"
+	"github.com/leasehold/leasehold/sim/internal/spec"
 )
 
-// Search runs count seeds from first on all cores, and returns the report of the
+// Search runs the scenarios of count seeds from first on all cores, and returns the report of the
 // lowest that fails, or nil. progress is called once for each seed, from any goroutine.
-func Search(ctx context.Context, first, count uint64, progress func()) (*judge.Report, error) {
+func Search(ctx context.Context, draw func(uint64) *spec.Scenario, first, count uint64, progress func()) (*judge.Report, error) {
 	var (
 		next, limit atomic.Uint64
 		mu          sync.Mutex
@@ -27,7 +28,7 @@ func Search(ctx context.Context, first, count uint64, progress func()) (*judge.R
 			// Seeds are handed out in order and always finished, so the lowest
 			// failure is found however the workers are scheduled.
 			for i := next.Add(1) - 1; i < limit.Load(); i = next.Add(1) - 1 {
-				report, err := engine.Run(ctx, Draw(first+i), engine.Options{})
+				report, err := engine.Run(ctx, draw(first+i), engine.Options{})
 				if err != nil {
 					return err
 				}

@@ -110,6 +110,7 @@ func (s *shrinker) simplifyEvents() {
 	for i := range s.best.Events {
 		for _, change := range []func(*spec.Event){
 			func(e *spec.Event) { e.Share = 0 },
+			func(e *spec.Event) { e.Part = spec.AllRecords },
 			func(e *spec.Event) { e.Lock = spec.Lock{} },
 			func(e *spec.Event) { e.Latency.P99 = e.Latency.P50 },
 			func(e *spec.Event) { round(&e.At) },

@@ -30,6 +30,8 @@ const (
 	ShortWait Cause = "short-wait"
 	// IgnoredStretch: it took the lock while the holder counted on a stretched lease.
 	IgnoredStretch Cause = "ignored-stretch"
+	// IgnoredTable: it took the record of a group of shards, which is never renewed.
+	IgnoredTable Cause = "ignored-table"
 	// EarlyRelease: it released the lock while its work, or another's, went on.
 	EarlyRelease Cause = "early-release"
 	// Outstayed: it worked on after its lease was up.

@@ -79,11 +79,14 @@ func (r *Report) Begin(now, until time.Duration, claim *Claim, token uint64) *Te
 	job := claim.By.Job
 	job.working = slices.DeleteFunc(job.working, func(t *Term) bool { return t.To <= now })
 	for _, other := range job.working {
-		r.overlap(other, term)
+		if count := claim.By.Release.Shards; count == 0 || count != other.By.Release.Shards {
+			r.overlap(other, term)
+		}
 	}
 	job.working, r.Terms = append(job.working, term), append(r.Terms, term)
-	if claim.By.Native() {
+	if claim.By.Native() && claim.By.Release.Shards == 0 {
 		r.checkToken(term)
+		r.checkTokenAfter(job.shards.highest, term)
 	}
 	return term
 }
@@ -97,9 +100,14 @@ func (t *Term) Stop(now time.Duration, why string, lost bool) {
 }
 
 func (r *Report) overlap(first, second *Term) {
-	o := &Overlap{First: first, Second: second, Cause: causeOf(first, second)}
+	o := &Overlap{First: first, Second: second}
+	if first.By.Release.Shards+second.By.Release.Shards == 0 {
+		o.Cause = causeOf(first, second)
+	} else {
+		o.Cause = r.causeInGroup(first, second)
+	}
 	if o.Cause == Unexplained {
-		r.Violate(OneLeader, second.From, fmt.Sprintf("%s began a term while that of %s was valid", second.By.Pod, first.By.Pod))
+		r.Violate(OneLeader, second.From, fmt.Sprintf("%s began a term%s while that of %s was valid", second.By.Pod, second.On(), first.By.Pod))
 	}
 	if len(r.Overlaps) < maxListed {
 		r.Overlaps = append(r.Overlaps, o)

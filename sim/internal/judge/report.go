@@ -52,6 +52,8 @@ type Candidate struct {
 	Slowest, Fastest float64
 
 	sights []sight
+	// shards counts its shards that have a term.
+	shards int
 }
 
 // Native reports whether the candidate runs leasehold.
@@ -86,6 +88,12 @@ type Take struct {
 type Term struct {
 	*Claim
 	Token uint64
+	// Shard is that of a term in Job.ShardTerms. Report.Terms has one for each time in
+	// which a replica had any shard.
+	Shard   int
+	OfShard bool
+	// Before is the shard's previous term, or nil.
+	Before *Term
 	// To is the latest possible end until the term is over.
 	From, To time.Duration
 	// Why says how it ended, and is empty if it didn't.
@@ -103,7 +111,12 @@ type Job struct {
 	Terms, Losses, Restarts int
 	Requests                int
 
+	// ShardTerms are in the order of their starts, and Spread sums them up.
+	ShardTerms []*Term
+	Spread     Spread
+
 	working []*Term
+	shards  shardHistory
 }
 
 // Workers is how many were at work when the last term began.
@@ -113,6 +126,8 @@ func (j *Job) Workers() int { return len(j.working) }
 type Lock struct {
 	Name  string
 	Spans []Span
+	// Seats are the records beside it, if it is a group's.
+	Seats []*Lock
 
 	// stored is the holder as the record has it.
 	stored string
@@ -169,6 +184,8 @@ const (
 	OneLeader  Rule = "one-leader"
 	TokenOrder Rule = "token-order"
 	Recovery   Rule = "recovery"
+	// Balance is broken by a group whose shards are uneven once it should have recovered.
+	Balance Rule = "balance"
 	// Progress is broken by a machine that panics or spins.
 	Progress Rule = "progress"
 )

@@ -30,10 +30,12 @@ func (r *Report) Story(o *Overlap) []Step {
 		}
 	}
 	slices.Reverse(steps)
-	steps = append(steps, Step{first.From, fmt.Sprintf("%s (%s) starts working, holding %s", first.By.Pod, first.By.Release.Impl(), lockNames(first.By.Locks))})
+	steps = append(steps, Step{first.From, fmt.Sprintf("%s (%s) starts working%s, holding %s", first.By.Pod, first.By.Release.Impl(), first.On(), lockNames(first.By.Locks))})
 	joins := "starts working too"
 	for _, take := range second.Takes {
-		if take.At < first.From {
+		if second.By.Release.Shards != 0 {
+			break
+		} else if take.At < first.From {
 			joins = "works too, on the strength of its earlier claim"
 		} else if take.At <= second.From {
 			steps = append(steps, Step{take.At, take.describe(second.By)})
@@ -101,6 +103,7 @@ func (c Cause) Explain() string {
 		MultiLockRace:  "client-go's multi-lock writes the Lease without checking who holds it.",
 		ShortWait:      "client-go took the lock before the holder's LeaseDuration was up.",
 		IgnoredStretch: "client-go up to v0.26 ignores the stored duration, so it took the lock while leasehold counted on a stretched lease. Set the maximum only once no such replica is left.",
+		IgnoredTable:   "client-go up to v0.26, or with a multi-lock, ignores the duration in the record of a group of shards, and takes it while the group works. Move to one leader on leasehold first.",
 		EarlyRelease:   "client-go released the lock while work went on under it.",
 		Outstayed:      "client-go worked on after its lease had run out.",
 		ClockRates:     "The two clocks differ in rate by more than the stop margin allows for.",

@@ -25,6 +25,9 @@ func (r *Report) Close(end, calm time.Duration) {
 		if t.gapUntil(end); t.stalledAt != Never {
 			r.Violate(Recovery, t.stalledAt, fmt.Sprintf("nobody worked at %s, though the last fault was over at %s", Stamp(t.stalledAt), Stamp(calm)))
 		}
+		if len(job.ShardTerms) > 0 {
+			r.closeShards(job, t.leaderDue)
+		}
 	}
 	r.Overlaps = slices.DeleteFunc(r.Overlaps, func(o *Overlap) bool { return o.To() <= o.From() && o.Cause != Unexplained })
 }
@@ -40,7 +43,7 @@ func (r *Report) leaderDue(job *Job, calm time.Duration) time.Duration {
 	anyoneLeft := false
 	for _, c := range r.Candidates {
 		if c.Job == job {
-			longest, anyoneLeft = max(longest, c.Release.LongestLease()), anyoneLeft || c.Exit == ""
+			longest, anyoneLeft = max(longest, c.Release.LongestLease()), anyoneLeft || c.Exit == "" && !c.LockedOut()
 		}
 	}
 	if calm == Never || !anyoneLeft {

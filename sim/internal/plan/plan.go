@@ -23,6 +23,8 @@ type Judgement struct {
 	Unsafe *Finding
 	// Flaws are client-go's own, one for each cause.
 	Flaws []Finding
+	// Step is what has to be done by hand once the rollout has finished, if anything.
+	Step string
 }
 
 // Judge tries moves.
@@ -43,6 +45,9 @@ const (
 // Move judges going from one release to another.
 func (j Judge) Move(ctx context.Context, from, to spec.Release) (Judgement, error) {
 	var result Judgement
+	if leavesATable(from, to) {
+		result.Step = "Nobody leads until you delete the group's record. Do that once its last replica has gone."
+	}
 	for _, t := range trials(from, to) {
 		if err := j.try(ctx, &result, t, from, to, seeds); err != nil || result.Unsafe != nil {
 			return result, err
@@ -72,7 +77,7 @@ func mayOust(standby, leader spec.Release) bool {
 func (j Judge) try(ctx context.Context, result *Judgement, t trial, from, to spec.Release, seeds uint64) error {
 	found, err := j.search(ctx, t(from, to), seeds)
 	for _, f := range found {
-		decides := f.Cause == judge.SeparateLocks || f.Cause == judge.IgnoredStretch || f.Cause == judge.Unexplained
+		decides := f.Cause == judge.SeparateLocks || f.Cause == judge.IgnoredStretch || f.Cause == judge.IgnoredTable || f.Cause == judge.Unexplained
 		if f.Cause == judge.ShortWait {
 			if decides, err = j.needsBoth(ctx, t, from, to); err != nil {
 				return err
@@ -115,7 +120,7 @@ func (j Judge) search(ctx context.Context, s *spec.Scenario, seeds uint64) (foun
 			if !slices.ContainsFunc(found, func(f Finding) bool { return f.Cause == o.Cause }) {
 				found = append(found, Finding{o.Cause, s})
 			}
-			if o.Cause == judge.SeparateLocks || o.Cause == judge.IgnoredStretch || o.Cause == judge.ShortWait {
+			if o.Cause == judge.SeparateLocks || o.Cause == judge.IgnoredStretch || o.Cause == judge.IgnoredTable || o.Cause == judge.ShortWait {
 				return found, nil
 			}
 		}

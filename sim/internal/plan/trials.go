@@ -15,6 +15,9 @@ type trial func(from, to spec.Release) *spec.Scenario
 // either in the lead, and then hit the leader.
 func trials(from, to spec.Release) []trial {
 	all := []trial{rollout(false), rollout(true)}
+	if leavesATable(from, to) {
+		all = append(all, wayBack)
+	}
 	for _, newLeads := range []bool{false, true} {
 		leader := from
 		if newLeads {
@@ -45,6 +48,18 @@ func rollout(stateful bool) trial {
 			Events: []spec.Event{{Do: spec.Rollout, At: lease, To: to}},
 		}
 	}
+}
+
+func leavesATable(from, to spec.Release) bool {
+	return from.Shards != 0 && to.Shards == 0 && from.SharesLock(to)
+}
+
+func wayBack(from, to spec.Release) *spec.Scenario {
+	s := rollout(false)(from, to)
+	s.About = "Three replicas go back to one leader, and the group's record is then deleted."
+	s.Events = append(s.Events, spec.Event{Do: spec.Delete, At: s.Duration, Lock: from.Locks[0], Part: spec.Table})
+	s.Duration += 3 * max(from.LongestLease(), to.LongestLease())
+	return s
 }
 
 // mishap describes and makes what happens to the leader at a given time, which

@@ -154,7 +154,11 @@ func (d *pageData) podBars(l *lane) (bars []bar) {
 			bars = append(bars, d.bar(o.From(), o.To(), "overlap", "two leaders", o.First.By.Pod+" and "+o.Second.By.Pod+" both work", o.Cause.Explain()))
 		}
 	}
+	bars = append(bars, d.shardBars(l)...)
 	for _, term := range l.terms {
+		if term.By.Release.Shards != 0 {
+			continue
+		}
 		tip := []string{l.pod + " works until " + term.Ending()}
 		if term.By.Native() {
 			tip = append(tip, fmt.Sprint("token ", term.Token))

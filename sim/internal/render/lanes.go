@@ -15,6 +15,8 @@ type lane struct {
 	pod   string
 	lives []*judge.Candidate
 	terms []*judge.Term
+	// shards has the terms of single shards.
+	shards []*judge.Term
 }
 
 // lanes returns at most limit, preferring pods that worked, and how many it left out.
@@ -31,6 +33,11 @@ func lanes(r *judge.Report, limit int) (kept []*lane, omitted int) {
 	}
 	for _, term := range r.Terms {
 		byPod[term.By.Pod].terms = append(byPod[term.By.Pod].terms, term)
+	}
+	for _, job := range r.Jobs {
+		for _, term := range job.ShardTerms {
+			byPod[term.By.Pod].shards = append(byPod[term.By.Pod].shards, term)
+		}
 	}
 	// Names are a group and a number, so among one group's the shorter comes first.
 	group := func(l *lane) int { return l.lives[0].Group }
@@ -59,6 +66,9 @@ func Verdict(r *judge.Report) string {
 	case len(r.Terms) == 0:
 		return "NO LEADER: nobody ever worked"
 	}
+	if r.Scenario.Sharded() {
+		return "ONE OWNER for each shard at a time"
+	}
 	return "ONE LEADER at a time"
 }
 
@@ -66,6 +76,14 @@ func totals(r *judge.Report, job *judge.Job) string {
 	text := fmt.Sprintf("led %.1f%% of the time, longest gap %s; %s, %d lost; %s",
 		100*float64(job.Led)/float64(max(r.End, 1)), judge.Stamp(job.LongestGap),
 		count(job.Terms, "term"), job.Losses, count(job.Restarts, "restart"))
+	if s := job.Spread; s.Count > 0 {
+		text = fmt.Sprintf("%s, %d to %d for each replica at the end; %s, longest handover %s, longest gap %s; a replica lost its shards %s; %s",
+			count(s.Count, "shard"), s.Fewest, s.Most, count(s.Moves, "move"), judge.Stamp(s.LongestHandover), judge.Stamp(s.LongestGap),
+			count(job.Losses, "time"), count(job.Restarts, "restart"))
+	}
+	if slices.ContainsFunc(r.Candidates, func(c *judge.Candidate) bool { return c.Job == job && c.Exit == "" && c.LockedOut() }) {
+		text += "; the group's record keeps plain candidates out until it is deleted"
+	}
 	if job.Name != "" {
 		return job.Name + ": " + text
 	}
@@ -98,7 +116,7 @@ func stories(r *judge.Report) (told []story, untold int) {
 }
 
 func overlapTitle(o *judge.Overlap) string {
-	return fmt.Sprintf("%s and %s both worked from %s to %s", o.First.By.Pod, o.Second.By.Pod, judge.Stamp(o.From()), judge.Stamp(o.To()))
+	return fmt.Sprintf("%s and %s both worked%s from %s to %s", o.First.By.Pod, o.Second.By.Pod, o.Second.On(), judge.Stamp(o.From()), judge.Stamp(o.To()))
 }
 
 // ticks are round times, at most limit of them.

@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -25,6 +26,8 @@ type page struct {
 	bytes.Buffer
 	*judge.Report
 	columns, label int
+	// tallest is the number of shards that fills a cell.
+	tallest float64
 }
 
 // Text writes the verdict, the timeline and the stories in so many columns.
@@ -95,8 +98,12 @@ func (p *page) timeline() {
 	}
 	p.writeRow("", axis)
 	for _, l := range shown {
+		p.tallest = max(p.tallest, slices.Max(load(l.shards, p.End, len(axis))))
+	}
+	for _, l := range shown {
 		p.writeRow(l.pod, p.laneRow(l))
 	}
+	p.idleRows()
 	if len(p.Notes) > 0 {
 		marks := p.newRow()
 		for i := len(p.Notes) - 1; i >= 0; i-- {
@@ -105,6 +112,9 @@ func (p *page) timeline() {
 		p.writeRow("events", marks)
 	}
 	legend := "# works  X two work  ! term lost  . stands by"
+	if p.tallest > 0 {
+		legend = fmt.Sprintf("▁ to █ up to %.0f shards  ", p.tallest) + legend
+	}
 	if omitted > 0 {
 		legend += fmt.Sprintf("   (%s not shown)", count(omitted, "pod"))
 	}
@@ -121,8 +131,11 @@ func (p *page) laneRow(l *lane) row {
 		p.paint(r, life.From, life.To, '.')
 	}
 	for _, term := range l.terms {
-		p.paint(r, term.From, term.To, '#')
+		if term.By.Release.Shards == 0 {
+			p.paint(r, term.From, term.To, '#')
+		}
 	}
+	r.bars(load(l.shards, p.End, len(r)), p.tallest)
 	for _, term := range l.terms {
 		if term.Lost {
 			r[p.cell(r, term.To)] = '!'

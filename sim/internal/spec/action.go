@@ -39,6 +39,7 @@ const (
 	ExpireLease
 	Rollout
 	Rollback
+	FailWork
 )
 
 // RestartDelay is how long a container that has exited stays down.
@@ -76,6 +77,7 @@ var actions = [...]action{
 	Restore:         {name: "restore", needs: "by", takes: "lock"},
 	Edit:            {name: "edit", takes: "lock"},
 	ExpireLease:     {name: "expire-lease", takes: "lock"},
+	FailWork:        {name: "fail-work", takes: "who"},
 	Rollout:         {name: "rollout", needs: "to", takes: "who step"},
 	Rollback:        {name: "rollback", takes: "who step"},
 }
@@ -90,6 +92,9 @@ func (a Action) HitsPods() bool { return a.Accepts("who") }
 
 // Accepts reports whether an event with this action may have the key.
 func (a Action) Accepts(key string) bool {
+	if key == "record" {
+		key = "lock"
+	}
 	for _, keys := range [...]string{"at do every", actions[a].needs, actions[a].takes} {
 		for known := range strings.FieldsSeq(keys) {
 			if known == key {
@@ -107,7 +112,7 @@ func (e *Event) Describe(who, lock string) string {
 		requests = percent.Format(e.Share) + " of requests"
 	}
 	requests += " from " + who
-	if e.Lock != (Lock{}) {
+	if lock = e.Part.of(lock); e.Lock != (Lock{}) || e.Part != AllRecords {
 		requests += " to " + lock
 	}
 	text := e.sentence(who, lock, requests)
@@ -168,6 +173,8 @@ func (e *Event) sentence(who, lock, requests string) string {
 		return "someone edits a label on " + lock
 	case ExpireLease:
 		return "etcd drops its native lease early"
+	case FailWork:
+		return "the work of a shard fails on " + who
 	case Rollout:
 		return fmt.Sprintf("%s is rolled out to %s", e.To, who)
 	default:

@@ -91,6 +91,8 @@ func (s *Scenario) settleEvent(e *Event, locks []Lock) error {
 		return fmt.Errorf("every (%s) is shorter than the event lasts (%s); raise it or lower for", FormatDuration(e.Every), FormatDuration(e.Lasts()))
 	case e.Every != 0 && e.Lasts() == 0 && e.Do.Lasting():
 		return fmt.Errorf("%s without for never ends, so it can't repeat; add for or remove every", e.Do)
+	case (e.Do == FailWork || e.Part != AllRecords) && !s.Sharded():
+		return errors.New("fail-work and record need a group of shards; use a release like leasehold+shards=64:leases")
 	case e.Do == ExpireLease && !hits(true):
 		return errors.New("expire-lease needs an etcd lock; name one or remove the event")
 	case e.Do == SlowAdmission && !hits(false):

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leasehold/leasehold/internal/machine/group"
 	"github.com/leasehold/leasehold/sim/internal/clientgo"
 )
 
@@ -34,18 +35,24 @@ const (
 	runtimeTimeoutSince   = 18
 )
 
-// gateSuffix follows the IMPL of a gated release.
-const gateSuffix = "+gate"
+// One of these may follow IMPL.
+const (
+	gateSuffix   = "+gate"
+	shardsSuffix = "+shards"
+)
 
 var versioned = regexp.MustCompile(`^(client-go|controller-runtime)-v0\.(\d{1,3})(\.\d+)?$`)
 
-// parseImpl reads IMPL[+gate]. For client-go without a version, it sets the newest.
+// parseImpl reads IMPL[+gate|+shards=N]. For client-go without a version, it sets the newest.
 func (r *Release) parseImpl(text string) (pinned bool, err error) {
 	impl, option, gated := strings.Cut(strings.ToLower(text), "+")
-	if option = "+" + strings.TrimSpace(option); gated && option != gateSuffix {
-		return false, Unknown("option", option, []string{gateSuffix})
+	impl, option = strings.TrimSpace(impl), "+"+strings.TrimSpace(option)
+	if name, count, _ := strings.Cut(option, "="); name == shardsSuffix {
+		return false, r.parseShards(impl, count)
+	} else if gated && option != gateSuffix {
+		return false, Unknown("option", option, []string{gateSuffix, shardsSuffix + "=N"})
 	}
-	impl, r.Gate = strings.TrimSpace(impl), gated
+	r.Gate = gated
 	version := versioned.FindStringSubmatch(impl)
 	switch {
 	case impl == "leasehold":
@@ -73,6 +80,16 @@ func (r *Release) parseImpl(text string) (pinned bool, err error) {
 		return false, fmt.Errorf("%s has no gate; remove %s, or use client-go-v0.%d or leasehold", impl, gateSuffix, clientgo.RecoverySince)
 	}
 	return true, nil
+}
+
+func (r *Release) parseShards(impl, count string) (err error) {
+	if impl != "leasehold" {
+		return fmt.Errorf("only leasehold has shards, not %q; write it like leasehold+shards=64:leases", impl)
+	}
+	if r.Shards, err = strconv.Atoi(count); err != nil {
+		return fmt.Errorf("%q is no count of shards; write it like leasehold+shards=64:leases", count)
+	}
+	return group.CheckCount(r.Shards)
 }
 
 // defaultLocks is empty unless the library has a default.
@@ -114,7 +131,7 @@ func (r *Release) fitClientGo(pinned bool) error {
 	return nil
 }
 
-// Impl names the library, and says whether the work is gated.
+// Impl names the library, with its option.
 func (r Release) Impl() string {
 	name := "leasehold"
 	if r.ControllerRuntime != 0 {
@@ -124,6 +141,8 @@ func (r Release) Impl() string {
 	}
 	if r.Gate {
 		name += gateSuffix
+	} else if r.Shards != 0 {
+		name += shardsSuffix + "=" + strconv.Itoa(r.Shards)
 	}
 	return name
 }

@@ -29,11 +29,13 @@ type Release struct {
 	// Gate is set if the work runs on through a lapse, with its effects held back:
 	// RunGated in leasehold, and Recovery with a WriteGate in client-go.
 	Gate bool
+	// Shards is the count of a group of shards, and zero for one leader.
+	Shards int
 
 	line int
 }
 
-// ParseRelease reads IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
+// ParseRelease reads IMPL[+gate|+shards=N]:LOCKS[@15s/10s/2s[/MAX]].
 func ParseRelease(text string) (Release, error) {
 	release, err := parseRelease(text)
 	if err != nil {
@@ -55,6 +57,9 @@ func parseRelease(text string) (Release, error) {
 	}
 	if release.Locks, err = parseLocks(locks); err != nil {
 		return release, err
+	}
+	if release.Shards != 0 && len(release.Locks) > 1 {
+		return release, errors.New("a group of shards takes one store; name one lock")
 	}
 	if release.ClientGo != 0 {
 		if err := release.fitClientGo(pinned); err != nil {

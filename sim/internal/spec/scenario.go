@@ -71,6 +71,8 @@ type Event struct {
 	Who            string
 	// Lock is the store that is hit. The zero value is all of them.
 	Lock Lock
+	// Part narrows that down to some of a group's records.
+	Part Part
 	// Share is the part of the requests that is hit. Zero is all of them.
 	Share   float64
 	Latency Latency

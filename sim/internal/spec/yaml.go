@@ -266,6 +266,7 @@ func (e *Event) fields() []field {
 		release("to", &e.To),
 		scalar("who", &e.Who, parseProse, verbatim),
 		scalar("lock", &e.Lock, parseLock, formatLock),
+		scalar("record", &e.Part, parsePart, Part.String),
 		verbs("verbs", &e.Verbs),
 		scalar("share", &e.Share, parseEventShare, percent.Format),
 		latency("latency", &e.Latency, Latency{}),

@@ -54,7 +54,7 @@ func (e *Etcd) Commit(t *etcdrules.Txn) (*driver.Observation, error) {
 	}
 	e.put(driver.Record{
 		State: driver.Held, Holder: t.Holder, Native: true, Seq: t.Seq, Token: t.Token, Duration: t.Duration, MaxDuration: t.MaxDuration,
-		Transitions: t.Transitions, Acquired: t.Acquired.UTC(), Renewed: t.Time.UTC(),
+		Transitions: t.Transitions, Acquired: t.Acquired.UTC(), Renewed: t.Time.UTC(), Data: t.Data,
 	})
 	switch t.Effect {
 	case etcdrules.Take:

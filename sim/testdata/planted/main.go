@@ -13,8 +13,13 @@ import (
 
 func main() {
 	seeds := flag.Uint64("seeds", 0, "how many seeds to try")
+	shards := flag.Bool("shards", false, "draw groups of shards")
 	flag.Parse()
-	failure, err := sim.Explore(context.Background(), 1, *seeds, nil)
+	explore := sim.Explore
+	if *shards {
+		explore = sim.ExploreShards
+	}
+	failure, err := explore(context.Background(), 1, *seeds, nil)
 	if err == nil {
 		err = json.NewEncoder(os.Stdout).Encode(failure)
 	}

@@ -29,14 +29,19 @@ small scenario file, and gives exit status 1.`,
 	var e explored
 	cmd.Flags().Int64Var(&e.Seeds, "seeds", 10_000, "how many seeds to try")
 	cmd.Flags().Uint64Var(&e.First, "seed", 1, "the first seed")
+	shards := cmd.Flags().Bool("shards", false, "draw groups of shards, and check each shard and their balance")
 	dir := cmd.Flags().String("out", ".", "the `directory` for a failure's scenario")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if e.Seeds < 1 {
 			return fmt.Errorf("--seeds (%d) must be 1 or more", e.Seeds)
 		}
 		step, done := progress(cmd, e.Seeds, "seeds")
+		explore := sim.Explore
+		if *shards {
+			explore = sim.ExploreShards
+		}
 		var err error
-		e.Failure, err = sim.Explore(cmd.Context(), e.First, uint64(e.Seeds), step)
+		e.Failure, err = explore(cmd.Context(), e.First, uint64(e.Seeds), step)
 		if done(); err != nil {
 			return err
 		}

@@ -19,9 +19,10 @@ func planCommand() *cobra.Command {
 		Long: `Judge every upgrade, skip and rollback between releases, given in the order in
 which they ship. Exit 1 if any of these moves can give two leaders.
 
-RELEASE is IMPL[+gate]:LOCKS[@15s/10s/2s[/MAX]].
+RELEASE is IMPL[+gate|+shards=N]:LOCKS[@15s/10s/2s[/MAX]].
 IMPL is leasehold, client-go, client-go-v0.N or controller-runtime-v0.N, which
 may leave out LOCKS. +gate means RunGated, or client-go's Recovery and WriteGate.
++shards=N is a group of N shards, on leasehold and one store.
 MAX is the most that leasehold's lease may stretch to, as in @5s///2m.
 LOCKS is configmaps, leases, configmapsleases, etcd, or locks such as
 lease/NAMESPACE/NAME joined by +.`,
@@ -70,6 +71,8 @@ func writePlan(w io.Writer, m *sim.Migration) {
 			unsafe++
 			fmt.Fprintf(w, "\n%d to %d (%s) gives two leaders.\n%s\n\n%s", move.From+1, move.To+1, move.Kind,
 				move.Unsafe.Explanation, indented(move.Unsafe.Scenario.String()))
+		} else if move.Step != "" {
+			fmt.Fprintf(w, "\n%d to %d (%s) needs a step by hand.\n%s\n", move.From+1, move.To+1, move.Kind, move.Step)
 		}
 	}
 	writeFlaws(w, m)
