@@ -132,7 +132,7 @@ func (m *Machine) others() int {
 
 // standBy campaigns for the next seats, and for many more while all of those are silent.
 func (m *Machine) standBy() {
-	if m.seat == nil && m.Wait().Reason == NoSeat {
+	if m.seat == nil && m.fits() && len(m.view.table.Seats) < MaxSeats {
 		return
 	}
 	// A watch is nearly free, and polling isn't.

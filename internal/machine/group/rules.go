@@ -45,7 +45,7 @@ var (
 
 // observe takes in a state of the record, and says whether that was the end of the table.
 func (v *view) observe(now time.Duration, q query, next *driver.Observation) (tampering safety.Cause) {
-	prev, had := v.seen, v.table
+	prev, had, wasGroups := v.seen, v.table, v.isGroups()
 	if next.Token <= math.MaxInt64 {
 		v.maxToken = max(v.maxToken, next.Token)
 	}
@@ -65,15 +65,22 @@ func (v *view) observe(now time.Duration, q query, next *driver.Observation) (ta
 	if q.linearizable && (!late || v.sameEpoch(next)) {
 		v.deadline = max(v.deadline, q.until)
 	}
+	// Whatever comes next may hide the damage, so the wait is kept here as well as in the store.
+	if v.table == nil && (had != nil || (wasGroups || v.isGroups()) && (prev == nil || !v.seen.Equal(&prev.Record))) {
+		v.trustedAt = now + v.longest
+	}
 	switch {
 	case v.table != nil && (had == nil || had.Epoch != v.table.Epoch):
 		v.void, v.epochAt = v.table.Epoch-1, now
 	case v.table == nil && had != nil:
-		v.void, v.trustedAt = max(v.maxToken, had.Epoch), now+v.longest
+		v.void = v.maxToken
 		return v.cause()
 	}
 	return 0
 }
+
+// isGroups reports whether the record has a table, or what is left of one.
+func (v *view) isGroups() bool { return v.seen != nil && !errors.Is(v.err, ErrNoTable) }
 
 func (v *view) believe(next *driver.Observation) {
 	prev := v.seen

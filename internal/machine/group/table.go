@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 const (
@@ -86,7 +86,12 @@ func (t *Table) Seat(number int) *Seat {
 }
 
 func (t *Table) find(number int) (index int, found bool) {
-	return slices.BinarySearchFunc(t.Seats, number, func(s Seat, n int) int { return s.Number - n })
+	// Few numbers are out of use, so it is at or just below its own.
+	index = max(min(number, len(t.Seats)), 0)
+	for index > 0 && t.Seats[index-1].Number >= number {
+		index--
+	}
+	return index, index < len(t.Seats) && t.Seats[index].Number == number
 }
 
 // encode gives words with spaces between them: a checksum of the rest, the format, the epoch,
@@ -107,8 +112,13 @@ func checksum(text string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEE
 // Decode reads the table in a group's record. Any error but ErrNoTable and ErrNewerTable
 // means that it is garbled.
 func Decode(r *driver.Record) (*Table, error) {
-	if r.State != driver.Held || !r.Native || r.Identity() != TableHolder {
+	// An edit may leave nothing of a table but its holder or its duration, which nobody could wait out.
+	unheld := r.State == driver.Blanked || r.State == driver.Garbled
+	switch {
+	case !strings.HasPrefix(r.Holder, TableHolder+"_") && (!unheld || r.Duration < timing.Longest):
 		return nil, ErrNoTable
+	case !r.Native:
+		return nil, errors.New("the record of the table of shards has been overwritten")
 	}
 	sum, text, _ := strings.Cut(r.Data, " ")
 	if sum != checksum(text) {

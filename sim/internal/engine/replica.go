@@ -136,7 +136,7 @@ func (r *replica) notice(n *shards.Notice, deadline time.Duration) {
 		r.cancelWork(n.Shard)
 	case shards.ShardEnded:
 		// That the work has finished is for the work to say.
-		if n.Cause != safety.Finished {
+		if n.Cause != safety.Finished && r.terms[n.Shard] != nil {
 			r.endTerm(n.Shard, endings[n.Cause], true)
 			r.cancelWork(n.Shard)
 		}

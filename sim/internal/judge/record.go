@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/sim/internal/spec"
 )
 
 // Join adds a process that has just started.
@@ -30,6 +31,7 @@ func (c *Candidate) Open(now time.Duration) *Claim {
 
 // Changed notes a state that the lock has come into, by whatever means.
 func (l *Lock) Changed(now time.Duration, seen *driver.Observation) {
+	l.forGood = seen.Duration > spec.MaxDuration
 	if seen.Holder != "" && seen.Holder == l.stored {
 		return
 	}

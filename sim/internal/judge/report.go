@@ -131,6 +131,8 @@ type Lock struct {
 
 	// stored is the holder as the record has it.
 	stored string
+	// forGood is set while it asks for a wait that no simulation outlasts, as a table does.
+	forGood bool
 
 	holder, lastHolder, freedBy *Claim
 	changedAt                   time.Duration

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/leasehold/leasehold/internal/machine/group"
 	"github.com/leasehold/leasehold/sim/internal/spec"
 )
 
@@ -41,8 +39,10 @@ func (t *Term) On() string {
 
 // LockedOut reports whether the candidate is a plain one on the record of a group.
 func (c *Candidate) LockedOut() bool {
-	return c.Release.Shards == 0 && slices.ContainsFunc(c.Locks, func(l *Lock) bool { return strings.HasPrefix(l.stored, group.TableHolder+"_") })
+	return c.Release.Shards == 0 && slices.ContainsFunc(c.Locks, func(l *Lock) bool { return l.forGood })
 }
+
+func (l *Lock) family() []*Lock { return append([]*Lock{l}, l.Seats...) }
 
 // BeginShard is Begin for one shard.
 func (r *Report) BeginShard(now, until time.Duration, claim *Claim, shard int, token uint64) *Term {
@@ -75,14 +75,15 @@ func (t *Term) StopShard(now time.Duration, why string, lost bool) {
 	t.By.shards--
 }
 
-// checkTokenAfter forgives a low token only if the record lost the higher one, and the
+// checkTokenAfter forgives a low token only if a record lost the higher one, and the
 // candidate was never shown that.
 func (r *Report) checkTokenAfter(last, term *Term) {
 	if last == nil || term.Token > last.Token {
 		return
 	}
 	for i, l := range term.By.Locks {
-		if slices.Contains(last.By.Locks, l) && (!l.forgotSince(0) || last.By == term.By || last.Token != term.Token && term.By.sights[i].token >= last.Token) {
+		forgot := slices.ContainsFunc(l.family(), func(l *Lock) bool { return l.forgotSince(0) })
+		if slices.Contains(last.By.Locks, l) && (!forgot || last.By == term.By || last.Token != term.Token && term.By.sights[i].token >= last.Token) {
 			r.Violate(TokenOrder, term.From, fmt.Sprintf("%s began a term%s with token %d after %s had token %d",
 				term.By.Pod, term.On(), term.Token, last.By.Pod, last.Token))
 		}
@@ -115,7 +116,7 @@ func (r *Report) causeInGroup(first, second *Term) Cause {
 // that in the table, or was tampered with while not all had reason to wait for the victim's lease.
 func (r *Report) unawareInGroup(table *Lock, victim, intruder *Term) bool {
 	tampered, restoredAt := false, time.Duration(-1)
-	for _, l := range append([]*Lock{table}, table.Seats...) {
+	for _, l := range table.family() {
 		for _, t := range l.tamperings {
 			if tampered = true; t.action == spec.Restore {
 				restoredAt = max(restoredAt, t.at)
