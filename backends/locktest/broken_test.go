@@ -21,6 +21,8 @@ type pliant struct {
 	lock  *memory.Lock
 	sound driver.Conn
 	wiped bool
+	// longestSuffix is how much of one tells siblings apart.
+	longestSuffix int
 
 	acquire, renew, release writeFunc
 	get                     func(context.Context) (observation, error)
@@ -34,7 +36,7 @@ func newPliant() *pliant {
 	lock := memory.New("test")
 	c := lock.Stores()[0].Dial(false)
 	return &pliant{
-		lock: lock, sound: c, distort: func(*observation) {},
+		lock: lock, sound: c, longestSuffix: 63, distort: func(*observation) {},
 		acquire: c.Acquire, renew: c.Renew, release: c.Release, get: c.Get, watch: c.(driver.Watcher).Watch,
 		lookBack: c.(driver.Historian).LookBack,
 	}
@@ -53,6 +55,18 @@ func (p *pliant) subject() Subject {
 func (p *pliant) Name() string          { return "pliant" }
 func (p *pliant) Dial(bool) driver.Conn { return p }
 func (p *pliant) Close()                {}
+
+func (p *pliant) Sibling(suffix string) (driver.Store, error) {
+	store, err := p.lock.Stores()[0].(driver.Family).Sibling(suffix[:min(len(suffix), p.longestSuffix)])
+	return renamed{store, p.Name() + "." + suffix}, err
+}
+
+type renamed struct {
+	driver.Store
+	name string
+}
+
+func (r renamed) Name() string { return r.name }
 
 func (p *pliant) out(seen observation, err error) (observation, error) {
 	p.distort(&seen)
@@ -372,6 +386,10 @@ var flaws = []struct {
 	{"history has no maximum", "PastHasMaxDuration", func(p *pliant) {
 		p.misremember(func(past *driver.Past) { past.Duration = min(past.Duration, time.Minute) })
 	}},
+	{"data is cut short", "DataIsKept", func(p *pliant) {
+		p.distort = func(seen *observation) { seen.Data = seen.Data[:min(len(seen.Data), 1<<16)] }
+	}},
+	{"siblings share a record", "SiblingsAreApart", func(p *pliant) { p.longestSuffix = len("seat-1") }},
 	{"acquire revives a deleted record", "Deleted", acquireRevives},
 	{"renewal revives a deleted record", "Deleted", func(p *pliant) {
 		p.renew = onConflict(p.renew, func(ctx context.Context, w driver.Write) (observation, error) {

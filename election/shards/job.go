@@ -19,8 +19,9 @@ type job struct {
 	result error
 
 	// The rest belongs to the loop. tenure is nil once the term has ended.
-	tenure chan struct{}
-	cancel context.CancelCauseFunc
+	tenure   chan struct{}
+	cancel   context.CancelCauseFunc
+	returned bool
 }
 
 var errMoving = fmt.Errorf("shards: the shard is moving to another replica: %w", context.Canceled)
@@ -66,6 +67,13 @@ func (r *run) endTerm(j *job, cause error) {
 		close(j.tenure)
 		j.tenure = nil
 		r.terms--
+	}
+	r.forgetIfOver(j)
+}
+
+func (r *run) forgetIfOver(j *job) {
+	if j.returned && j.tenure == nil {
+		delete(r.jobs, j.shard)
 	}
 }
 

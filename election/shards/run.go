@@ -32,8 +32,6 @@ type run struct {
 	// returned has room for every shard, so that no job waits for a loop that has ended.
 	returned chan *job
 	working  sync.WaitGroup
-	// last is the job whose return the machine is hearing of.
-	last *job
 
 	shuttingDown bool
 	// result is the first failure of work that returned after shutdown.
@@ -60,7 +58,8 @@ func plain(kind machine.EventKind) group.Event { return group.Event{Event: machi
 
 func (r *run) loop() error {
 	r.logStart()
-	for event := plain(machine.Wake); ; event = r.nextEvent() {
+	var returned *job
+	for event := plain(machine.Wake); ; event, returned = r.nextEvent() {
 		// Shutdown goes first, so that no work starts after it, and work that returned
 		// because of it isn't taken to have failed.
 		if !r.shuttingDown && r.ctx.Err() != nil {
@@ -70,14 +69,16 @@ func (r *run) loop() error {
 			}
 		}
 		exit := r.step(event)
-		r.forgetLast()
+		if returned != nil {
+			r.takeResult(returned)
+		}
 		if exit != machine.Running {
 			return r.finish(exit)
 		}
 	}
 }
 
-func (r *run) nextEvent() group.Event {
+func (r *run) nextEvent() (event group.Event, returned *job) {
 	var shutdown <-chan struct{}
 	if !r.shuttingDown {
 		shutdown = r.ctx.Done()
@@ -87,25 +88,20 @@ func (r *run) nextEvent() group.Event {
 		if answer.Wrote {
 			r.storeLog(answer.Store).Wrote(answer.Seen.Warning)
 		}
-		return group.Event{Event: answer.Event}
-	case r.last = <-r.returned:
-		return group.Event{Event: machine.Event{Kind: machine.WorkReturned}, Shard: r.last.shard}
+		return group.Event{Event: answer.Event}, nil
+	case j := <-r.returned:
+		j.returned = true
+		r.forgetIfOver(j)
+		return group.Event{Event: machine.Event{Kind: machine.WorkReturned}, Shard: j.shard}, j
 	case <-r.alarm.Rung:
 		r.alarm.Heard()
 	case <-shutdown:
 	}
-	return plain(machine.Wake)
+	return plain(machine.Wake), nil
 }
 
-// forgetLast follows the step that heard of a job's return.
-func (r *run) forgetLast() {
-	j := r.last
-	if r.last = nil; j == nil {
-		return
-	}
-	if r.jobs[j.shard] == j && j.tenure == nil {
-		delete(r.jobs, j.shard)
-	}
+// takeResult follows the step that heard of a job's return.
+func (r *run) takeResult(j *job) {
 	if carry.IsCancellation(r.ctx, j.result) {
 		return
 	}
