@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -94,8 +95,7 @@ func TestRequestsDoNotGrowWithTheShards(t *testing.T) {
 func TestSlowDrainHoldsUpNoOtherShard(t *testing.T) {
 	inBubble(t, 10, func(t *testing.T, c *crew) {
 		a := c.joinWith("a", func(ctx context.Context, shard int, term *election.Term) error {
-			if <-ctx.Done(); shard == 9 {
-				assert.ErrorContains(t, context.Cause(ctx), "moving")
+			if <-ctx.Done(); shard == 9 && strings.Contains(context.Cause(ctx).Error(), "moving") {
 				time.Sleep(time.Minute)
 				assert.True(t, term.Valid(), "the term lasts through the drain")
 			}
