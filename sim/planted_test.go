@@ -24,8 +24,8 @@ type found struct {
 	Violation struct{ Rule string }
 }
 
-func exploreWith(t *testing.T, binary, bug string) *found {
-	cmd := exec.CommandContext(t.Context(), binary, "-seeds", fmt.Sprint(plantedSeeds))
+func exploreWith(t *testing.T, binary, bug string, shards bool) *found {
+	cmd := exec.CommandContext(t.Context(), binary, "-seeds", fmt.Sprint(plantedSeeds), fmt.Sprint("-shards=", shards))
 	cmd.Env, cmd.Stderr = append(os.Environ(), plant.Variable+"="+bug), t.Output()
 	output, err := cmd.Output()
 	require.NoError(t, err)
@@ -41,14 +41,14 @@ func TestExploreFindsPlantedBugs(t *testing.T) {
 	}
 	binary := plant.Build(t, "build", "./testdata/planted")
 	t.Run("none", func(t *testing.T) {
-		assert.Nil(t, exploreWith(t, binary, ""))
+		assert.Nil(t, exploreWith(t, binary, "", false))
 	})
 	for _, b := range plant.Bugs {
-		if b.FoundBy&plant.Explore == 0 {
+		if b.FoundBy&(plant.Explore|plant.ExploreShards) == 0 {
 			continue
 		}
 		t.Run(b.Name, func(t *testing.T) {
-			failure := exploreWith(t, binary, b.Name)
+			failure := exploreWith(t, binary, b.Name, b.FoundBy&plant.ExploreShards != 0)
 			require.NotNil(t, failure, "not found in %d seeds", plantedSeeds)
 			t.Logf("found at seed %s:\n%s", failure.Seed, failure.Scenario)
 			// Only the bug in following a record spares safety.

@@ -32,7 +32,7 @@ func TestBuiltinsShowWhatTheySayWithAnySeed(t *testing.T) {
 		"configmaps-to-leases": "separate-locks", "skipped-release": "separate-locks", "relaxed-timings": "short-wait",
 		"paused-leader": "outstayed", "slow-drain": "early-release", "deleted-lock": "tampering",
 		"staged-migration": "", "missing-rbac": "", "lease-to-etcd": "", "slow-api-server": "",
-		"store-outage": "", "stretching-lease": "",
+		"store-outage": "", "stretching-lease": "", "shards": "",
 	}
 	require.Len(t, sim.Builtins(), len(want))
 	for name, cause := range want {
@@ -67,7 +67,7 @@ func TestBuiltinsShowWhatTheySayWithAnySeed(t *testing.T) {
 
 func everyOutput(t *testing.T, seed uint64) string {
 	var out bytes.Buffer
-	for _, name := range []string{"staged-migration", "lease-to-etcd", "deleted-lock"} {
+	for _, name := range []string{"staged-migration", "lease-to-etcd", "deleted-lock", "shards"} {
 		r, err := load(t, name).WithSeed(seed).Trace(t.Context(), &out)
 		require.NoError(t, err)
 		require.NoError(t, r.WriteText(&out, 80))

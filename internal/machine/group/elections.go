@@ -16,7 +16,7 @@ type election struct {
 	*machine.Machine
 	store int
 	// deadline is zero unless it has a term.
-	wake, deadline time.Duration
+	wake, deadline, beganAt time.Duration
 	// claimID is that of the latest term, and working is set until it has heard of that work's return.
 	claimID string
 	working bool
@@ -183,7 +183,7 @@ func (m *Machine) heed(e *election, n *machine.Notice) {
 	case machine.ClaimClosed:
 		m.notify(Notice{Kind: ClaimClosed, Store: e.store, ClaimID: n.ClaimID})
 	case machine.TermBegan:
-		e.claimID, e.working, m.work.reviewAt = n.ClaimID, true, 0
+		e.claimID, e.working, e.beganAt, m.work.reviewAt = n.ClaimID, true, m.t.Now, 0
 		m.notify(Notice{Kind: ClaimBegan, Store: e.store, ClaimID: n.ClaimID})
 	case machine.TermEnded:
 		if e == m.seat {

@@ -39,13 +39,13 @@ type probe struct {
 
 // chooseElections works out which elections the replica should take part in now.
 func (m *Machine) chooseElections() {
-	// A replica that has long been without the table must let others have its shards.
-	inTouch := m.view.seen != nil && m.view.deadline != 0 && !m.t.Due(m.view.deadline+m.t.Window)
-	if m.seat != nil {
-		m.seat.wanted = m.work.working > 0 || inTouch && m.keepsSeat()
-	}
 	switch {
-	case m.leaving || !inTouch:
+	case m.leaving:
+	case !m.informed():
+		// The others may share the outage, and each election knows what it has waited for.
+		for _, e := range m.elections {
+			e.wanted = true
+		}
 	case errors.Is(m.view.err, ErrNoTable):
 		m.founder = m.want(TableStore)
 	case m.view.table != nil:
@@ -56,12 +56,31 @@ func (m *Machine) chooseElections() {
 		}
 		m.standBy()
 	}
+	if m.seat != nil {
+		m.seat.wanted = m.keepsSeat()
+	}
+	for _, e := range m.elections {
+		e.wanted = e.wanted && !m.blocksOthers(e) || e == m.seat && m.work.working > 0
+	}
 	m.closeUnwanted()
+}
+
+// blocksOthers reports whether the replica has long held a record that it can't make use of,
+// because the table is out of its reach.
+func (m *Machine) blocksOthers(e *election) bool {
+	since := max(e.beganAt, m.view.trustedAt)
+	if e == m.seat {
+		since = max(since, m.view.deadline)
+	}
+	return e.holds(m.t.Now) && m.t.Due(since+m.t.Window)
 }
 
 func (m *Machine) keepsSeat() bool {
 	if !m.leaving {
 		return m.view.table == nil || m.fits()
+	}
+	if m.work.working > 0 {
+		return true
 	}
 	m.leaveBy = min(m.leaveBy, m.t.Now+leaveTime)
 	return m.listing() != nil && !m.t.Due(m.leaveBy)

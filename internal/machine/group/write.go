@@ -98,17 +98,16 @@ func (m *Machine) turn(u urgency) int {
 	case table == nil:
 		return int(w.luck % (1 << widest))
 	}
-	rank, rivals := 0, 0
-	for i := range table.Seats {
-		if s := &table.Seats[i]; s.Number == m.seat.store {
-			rank = rivals
-			rivals++
+	// Turns go round the table, from the seat whose number is the record's Seq.
+	first, _ := table.find(int(min(m.view.seen.Seq, MaxSeats+1)))
+	ahead := 0
+	for i := first; ; i++ {
+		if s := &table.Seats[i%len(table.Seats)]; s.Number == m.seat.store {
+			return ahead
 		} else if u == anybody || len(s.Shards) > s.Share {
-			rivals++
+			ahead++
 		}
 	}
-	// The token turns the order round, so that a slow drain is seldom first in line.
-	return (rank + int(m.view.seen.Token%uint64(rivals))) % rivals
 }
 
 func (m *Machine) write() {
@@ -142,7 +141,11 @@ func (m *Machine) write() {
 		Holder: fmt.Sprintf("%s_%016x", TableHolder, m.t.Random.Uint64()), Token: token, Acquired: m.wall,
 		Duration: timing.Longest, Period: timing.Longest, MaxDuration: min(max(d.longestLease(), m.longestLease()), timing.LongestStretch),
 	}
-	m.send(machine.Request{Op: machine.Acquire, Basis: m.view.seen, Write: driver.Write{Claim: claim, Seq: 1, Time: m.wall, Data: data}})
+	nextTurn := max(m.view.seen.Seq, 1)
+	if u == giving {
+		nextTurn = uint64(m.seat.store) + 1
+	}
+	m.send(machine.Request{Op: machine.Acquire, Basis: m.view.seen, Write: driver.Write{Claim: claim, Seq: nextTurn, Time: m.wall, Data: data}})
 }
 
 // change makes all the changes that the replica has at once.

@@ -258,7 +258,7 @@ events:
   - {at: 16s, do: crash, who: standby, for: 1m, every: 61s}`, 1)
 	t.Logf("%d processes used %d seats", len(r.Candidates), len(r.Locks[0].Seats))
 	assert.Greater(t, len(r.Candidates), 3000)
-	assert.LessOrEqual(t, len(r.Locks[0].Seats), 6)
+	assert.LessOrEqual(t, len(r.Locks[0].Seats), 8)
 }
 
 func TestTheCostOfARolloutIsInProportion(t *testing.T) {

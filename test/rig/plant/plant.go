@@ -33,6 +33,7 @@ type Checker uint8
 const (
 	Explore Checker = 1 << iota
 	Exhaustive
+	ExploreShards
 )
 
 // Bug is a change to each line that is marked with its name.
@@ -76,6 +77,17 @@ var Bugs = []Bug{
 	{"overlook-a-missed-stretch", skipStatement, both},
 	{"unbroken-by-others", skipStatement, both},
 	{"rely-on-a-silent-watch", "1<<63 - 1", Explore},
+
+	{"overlook-a-restored-table", "false", ExploreShards},
+	{"replace-the-table-without-a-wait", skipStatement, ExploreShards},
+	{"table-token-from-the-clock", skipStatement, ExploreShards},
+	{"evict-without-the-seat", "true", ExploreShards},
+	{"shards-belong-to-the-number", "false", ExploreShards},
+	{"shards-outlast-the-seat", "never", ExploreShards},
+	{"shards-outlast-the-table", skipStatement, ExploreShards},
+	{"begin-under-a-used-token", "true", ExploreShards},
+	{"give-away-under-the-work", "false", ExploreShards},
+	{"begin-what-was-offered", skipStatement, ExploreShards},
 }
 
 // Build runs "go", with args and an overlay that has every bug, and returns the program.
