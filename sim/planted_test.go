@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,6 +18,11 @@ import (
 
 // plantedSeeds is how many seeds Explore gets to find each bug.
 const plantedSeeds = 10_000
+
+// sparesSafety has the rules that are broken by the bugs which may give no second worker.
+var sparesSafety = map[string]string{
+	"rely-on-a-silent-watch": "recovery", "table-token-from-the-clock": "recovery token-order", "keep-the-surplus": "balance",
+}
 
 type found struct {
 	Seed      string
@@ -51,8 +57,7 @@ func TestExploreFindsPlantedBugs(t *testing.T) {
 			failure := exploreWith(t, binary, b.Name, b.FoundBy&plant.ExploreShards != 0)
 			require.NotNil(t, failure, "not found in %d seeds", plantedSeeds)
 			t.Logf("found at seed %s:\n%s", failure.Seed, failure.Scenario)
-			// Only the bug in following a record spares safety.
-			assert.Equal(t, b.Name == "rely-on-a-silent-watch", failure.Violation.Rule == "recovery", failure.Violation.Rule)
+			assert.Contains(t, cmp.Or(sparesSafety[b.Name], "one-leader token-order"), failure.Violation.Rule)
 			assert.LessOrEqual(t, strings.Count(failure.Scenario, "do: "), 5, "events left after shrinking")
 
 			// The file replays, and it is the bug that it shows.

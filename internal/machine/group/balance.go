@@ -34,7 +34,9 @@ func (t *Table) staying() (seats int) {
 }
 
 // surplus lists the shards that the seat has to give away.
-func (s *Seat) surplus() []int { return s.Shards[min(s.Share, len(s.Shards)):] }
+func (s *Seat) surplus() []int {
+	return s.Shards[min(s.Share, len(s.Shards)):] // bug:keep-the-surplus
+}
 
 // draft is a table that is being changed. Its seats' Shards are as they were, until deal.
 type draft struct{ Table }

@@ -48,7 +48,7 @@ type Machine struct {
 // New returns a machine that starts with its first step, a Wake.
 func New(cfg Config) *Machine {
 	m := &Machine{
-		t:        tick.Tick{Timings: cfg.Timings, Lease: cfg.LeaseDuration, Window: cfg.Window()},
+		t:        tick.Tick{Timings: cfg.Timings, Lease: cfg.LeaseDuration, Window: cfg.Stretched(cfg.MaxLeaseDuration).Window()},
 		identity: cfg.Identity, shards: make([]shard, cfg.Count), leaveBy: never, work: work{reviewAt: never},
 	}
 	m.t.Random.Seed(cfg.Seed, ^cfg.Seed)
@@ -182,12 +182,6 @@ func (m *Machine) Wait() Wait {
 		return Wait{Reason: Full}
 	}
 	return Wait{Reason: NoSeat}
-}
-
-// fits reports whether the table has this replica's count, or may be given it because
-// nobody works under the old.
-func (m *Machine) fits() bool {
-	return m.view.table.Count() == len(m.shards) || len(m.view.table.Seats) == 0
 }
 
 // Err is the latest failure of the table or of the replica's own seat, until that answers again.

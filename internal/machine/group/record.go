@@ -82,7 +82,7 @@ func (m *Machine) cancel(i int) {
 }
 
 func (m *Machine) expireRequests() {
-	timeout := m.t.Stretched(m.longestLease()).Window()
+	timeout := m.t.Window
 	for r := &m.record; len(r.pending) > 0 && m.t.Due(r.pending[0].sent+timeout); {
 		p := r.pending[0]
 		m.cancel(0)
@@ -91,9 +91,10 @@ func (m *Machine) expireRequests() {
 }
 
 // nextRead leaves a little over a period, so that all requests together stay below twice
-// those of a plain leader.
+// those of a plain leader. The period grows with the latency, if the lease may.
 func (m *Machine) nextRead() time.Duration {
-	r, period := &m.record, m.t.RetryPeriod
+	r := &m.record
+	period := max(m.t.RetryPeriod, min(r.latency/2, m.t.Stretched(m.longestLease()).RetryPeriod))
 	at := r.lastAsked + min(period*21/20, m.t.Window/3)
 	switch {
 	case m.work.terms > 0 && !r.healthy():

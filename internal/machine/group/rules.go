@@ -148,7 +148,13 @@ func (m *Machine) mayEvict(e *election) bool {
 
 // mayFound reports whether a first table may be written over the founder's claim.
 func (m *Machine) mayFound() bool {
-	return m.founder.holds(m.t.Now) && m.view.seen.ClaimID() == m.founder.claimID && m.t.Due(m.view.trustedAt)
+	return m.founder.holds(m.t.Now) && m.view.seen.ClaimID() == m.founder.claimID && m.t.Due(m.view.trustedAt) // bug:found-without-the-claim
+}
+
+// fits reports whether the table has this replica's count, or may be given it because
+// nobody works under the old.
+func (m *Machine) fits() bool {
+	return m.view.table.Count() == len(m.shards) || len(m.view.table.Seats) == 0 // bug:change-the-count-under-the-work
 }
 
 // listing is the table's entry for the term that this replica has on its seat, or nil. A
@@ -193,6 +199,6 @@ func (m *Machine) offer(s *shard) bool {
 	if s.phase != idle { // bug:give-away-under-the-work
 		return false
 	}
-	s.floor = m.view.seen.Token // bug:begin-what-was-offered
+	s.floor = m.view.seen.Token
 	return true
 }

@@ -86,21 +86,26 @@ func (m *Machine) slot() time.Duration {
 	return min(max(2*m.record.latency, m.t.RetryPeriod/1000), m.t.RetryPeriod/2)
 }
 
-// turn is how many slots to leave to others after the record has changed. If all wrote at once,
-// a join would cost the square of the group's size.
-func (m *Machine) turn(u urgency) int {
-	w, table := &m.writer, m.view.table
-	const bold, widest = 2, 5
-	backOff := int(w.luck % (1 << min(max(w.conflicts-bold, 0), widest)))
+// turnAt is when to write. If all wrote at once, a join would cost the square of the group's size.
+func (m *Machine) turnAt(u urgency) time.Duration {
+	w := &m.writer
+	slots := func(n uint64) time.Duration { return min(time.Duration(n)*m.slot(), m.t.RetryPeriod) }
+	const bold, widest = 1, 4
 	switch {
 	case u == pressing:
-		return backOff
-	case table == nil:
-		return int(w.luck % (1 << widest))
+		// It waits for no quiet moment, which a line of others would never leave it.
+		return w.sentAt + slots(w.luck%(1<<min(max(w.conflicts-bold, 0), widest)))
+	case m.view.table == nil:
+		return w.wantedAt + slots(w.luck%(1<<widest))
 	}
+	return max(w.wantedAt, w.changedAt) + slots(m.ahead(u))
+}
+
+// ahead counts the seats that may have the same urge, and come first.
+func (m *Machine) ahead(u urgency) (ahead uint64) {
+	table := m.view.table
 	// Turns go round the table, from the seat whose number is the record's Seq.
 	first, _ := table.find(int(min(m.view.seen.Seq, MaxSeats+1)))
-	ahead := 0
 	for i := first; ; i++ {
 		if s := &table.Seats[i%len(table.Seats)]; s.Number == m.seat.store {
 			return ahead
@@ -117,8 +122,7 @@ func (m *Machine) write() {
 		return
 	}
 	w.wantedAt = min(w.wantedAt, m.t.Now)
-	wait := min(time.Duration(m.turn(u))*m.slot(), m.t.RetryPeriod)
-	at := max(max(w.wantedAt, w.changedAt)+wait, m.record.pauseUntil)
+	at := max(m.turnAt(u), m.record.pauseUntil)
 	retryGap := max(m.t.RetryPeriod/3, min(2*m.record.latency, m.t.Window/2))
 	if w.changes == m.view.changes {
 		at = max(at, w.sentAt+retryGap)

@@ -20,10 +20,15 @@ func run(t *testing.T, s *spec.Scenario) *judge.Report {
 
 // A checker that excuses every scenario would pass them all.
 func TestDrawnScenariosReplayFromFilesAndAreJudgedInFull(t *testing.T) {
+	t.Run("one leader", func(t *testing.T) { replayAndJudge(t, Draw) })
+	t.Run("shards", func(t *testing.T) { replayAndJudge(t, DrawShards) })
+}
+
+func replayAndJudge(t *testing.T, draw func(uint64) *spec.Scenario) {
 	const seeds = 300
 	excused, unjudged := 0, 0
 	for seed := range uint64(seeds) {
-		drawn := Draw(seed)
+		drawn := draw(seed)
 		saved, err := spec.Read("drawn", bytes.NewReader(drawn.YAML()))
 		require.NoError(t, err, "%s", drawn.YAML())
 		report := run(t, drawn)

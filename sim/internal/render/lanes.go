@@ -47,6 +47,10 @@ func lanes(r *judge.Report, limit int) (kept []*lane, omitted int) {
 	kept = slices.Clone(all)
 	if len(kept) > limit {
 		kept = slices.DeleteFunc(kept, func(l *lane) bool { return len(l.terms) == 0 })
+		// All replicas of a group work, so the first few would show only the time before a rollout.
+		for i := 0; i < limit && len(kept) > limit && r.Scenario.Sharded(); i++ {
+			kept[i] = kept[i*len(kept)/limit]
+		}
 		kept = kept[:min(len(kept), limit)]
 	}
 	return kept, len(all) - len(kept)

@@ -87,7 +87,9 @@ var Bugs = []Bug{
 	{"shards-outlast-the-table", skipStatement, ExploreShards},
 	{"begin-under-a-used-token", "true", ExploreShards},
 	{"give-away-under-the-work", "false", ExploreShards},
-	{"begin-what-was-offered", skipStatement, ExploreShards},
+	{"change-the-count-under-the-work", "true", ExploreShards},
+	{"keep-the-surplus", "nil", ExploreShards},
+	{"found-without-the-claim", "true", ExploreShards},
 }
 
 // Build runs "go", with args and an overlay that has every bug, and returns the program.
