@@ -34,5 +34,7 @@ func DrawShards(seed uint64) *spec.Scenario {
 			d.Events = append(d.Events, spec.Event{Do: pick(d, spec.Restart, spec.Restart, spec.Crash), Who: spec.Standby, At: at})
 		}
 	}
+	// A replica that comes back has the others drain once more.
+	d.Duration += (2 * d.unit).Round(time.Second)
 	return d.Scenario
 }

@@ -4,6 +4,7 @@
 package plant
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"go/ast"
@@ -97,7 +98,7 @@ func Build(t *testing.T, args ...string) string {
 	dir := t.TempDir()
 	overlay := map[string]string{}
 	replace := func(path, source string) {
-		overlay[path] = filepath.Join(dir, fmt.Sprint(len(overlay), ".go"))
+		overlay[path] = cmp.Or(overlay[path], filepath.Join(dir, fmt.Sprint(len(overlay), ".go")))
 		require.NoError(t, os.WriteFile(overlay[path], []byte(source), 0o600))
 	}
 	planted := map[string]bool{}
