@@ -40,21 +40,15 @@ func newLockHasNoPast(f *fixture) {
 	f.Zero(a.lookBack(claimed), "the past of a new lock, once its first claim has been renewed")
 }
 
-func deletedLockHasAPast(f *fixture) {
-	f.wantsHistory()
-	f.needs(Delete, f.Delete != nil)
-	f.remembers(Delete, f.Delete)
-}
+func deletedLockHasAPast(f *fixture) { f.remembers(Delete, f.Delete) }
 
-func wipedLockHasAPast(f *fixture) {
-	f.wantsHistory()
-	f.needs(Wipe, f.Wipe != nil)
-	f.remembers(Wipe, f.Wipe)
-}
+func wipedLockHasAPast(f *fixture) { f.remembers(Wipe, f.Wipe) }
 
 // remembers removes two records in turn. The first has the longer duration, and its
 // holder may still be at work when the second goes.
 func (f *fixture) remembers(hook Hook, remove func() error) {
+	f.wantsHistory()
+	f.needs(hook, remove != nil)
 	first := f.claimant("a")
 	first.Duration = time.Hour
 	first.takeOver()

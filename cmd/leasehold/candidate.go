@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"os/exec"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -177,21 +176,13 @@ func (c *candidate) work(ctx context.Context, term *election.Term, signals <-cha
 		}
 		return supervise.Outcome{Lost: !term.Valid()}, nil
 	}
+	env := append(os.Environ(), "LEASEHOLD_TOKEN="+strconv.FormatUint(term.Token(), 10), "LEASEHOLD_IDENTITY="+c.config.Identity)
 	return c.command.Run(term, supervise.Options{
-		Env: environment("LEASEHOLD_TOKEN="+strconv.FormatUint(term.Token(), 10), "LEASEHOLD_IDENTITY="+c.config.Identity),
+		// Environ keeps the last of each name, so ours replace those of a leasehold further out.
+		Env: (&exec.Cmd{Env: env}).Environ(),
 		// The other half is for the kill to take effect, and for clocks that differ in rate.
 		Grace:   timingsOf(c.config).StopMargin() / 2,
 		Signals: signals,
 		Logger:  c.config.Logger,
 	})
-}
-
-// environment is ours with settings, which replace those of a leasehold further out.
-func environment(settings ...string) []string {
-	env := os.Environ()
-	for _, setting := range settings {
-		name, _, _ := strings.Cut(setting, "=")
-		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
-	}
-	return append(env, settings...)
 }

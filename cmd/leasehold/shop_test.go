@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/leasehold/leasehold/test/rig/testenv"
@@ -105,7 +106,7 @@ type storedLease struct {
 // lease is zero if there is none.
 func (s *shop) lease() (lease storedLease) {
 	err := server.Do(http.MethodGet, testenv.Path("leases", s.namespace, "billing"), nil, &lease)
-	if status, refused := errors.AsType[*testenv.StatusError](err); !refused || status.Code != http.StatusNotFound {
+	if !apierrors.IsNotFound(err) {
 		require.NoError(s.t, err)
 	}
 	return lease

@@ -7,12 +7,12 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/internal/printable"
 	"github.com/leasehold/leasehold/internal/timing"
@@ -51,14 +51,9 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	if err != nil {
 		return err
 	}
-	readers := make([]*survey.Reader, len(locks))
-	var reaching sync.WaitGroup
-	for i, lock := range locks {
-		reaching.Go(func() {
-			readers[i] = survey.Reach(ctx, lock, survey.Settings{Timings: timing.Default, Timeout: f.timeout})
-		})
-	}
-	reaching.Wait()
+	readers := survey.Each(locks, func(lock connect.Lock) *survey.Reader {
+		return survey.Reach(ctx, lock, survey.Settings{Timings: timing.Default, Timeout: f.timeout})
+	})
 	defer func() {
 		for _, reader := range readers {
 			reader.Close()

@@ -55,9 +55,6 @@ func (f follower) send(seen *driver.Observation) {
 func (l *link) watchesIn(namespace string) *watches {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.watches == nil {
-		l.watches = map[string]*watches{}
-	}
 	if l.watches[namespace] == nil {
 		l.watches[namespace] = new(watches)
 	}

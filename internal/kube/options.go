@@ -30,9 +30,6 @@ func WithLabels(labels map[string]string) Option {
 			if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(faults) > 0 {
 				return fmt.Errorf("%q=%q can't be a label: %s", key, labels[key], strings.Join(faults, "; "))
 			}
-			if s.extras.Labels == nil {
-				s.extras.Labels = map[string]string{}
-			}
 			s.extras.Labels[key] = labels[key]
 		}
 		return nil

@@ -87,10 +87,18 @@ func (p *plugin) roundTrip(next http.RoundTripper, request *http.Request) (*http
 
 	passed := make(chan struct{})
 	pass := sync.OnceFunc(func() { <-p.turn; close(passed) })
-	results := abandonable(ctx, func() (*http.Response, error) {
-		defer pass()
-		return next.RoundTrip(request.WithContext(context.WithValue(ctx, passKey{}, pass)))
-	})
+	results := make(chan result)
+	go func() {
+		response, err := next.RoundTrip(request.WithContext(context.WithValue(ctx, passKey{}, pass)))
+		pass()
+		select {
+		case results <- result{response, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = response.Body.Close() // Nobody will take it.
+			}
+		}
+	}()
 	select {
 	case <-passed:
 	case <-waitEnds:
@@ -114,20 +122,4 @@ func (p *plugin) hangs(cause error) error {
 type result struct {
 	response *http.Response
 	err      error
-}
-
-// abandonable runs send apart, and closes a response that nobody took before ctx ended.
-func abandonable(ctx context.Context, send func() (*http.Response, error)) <-chan result {
-	results := make(chan result)
-	go func() {
-		response, err := send()
-		select {
-		case results <- result{response, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = response.Body.Close()
-			}
-		}
-	}()
-	return results
 }

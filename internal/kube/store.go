@@ -58,7 +58,7 @@ func newStore(kind kuberecord.Kind, config *rest.Config, namespace, name string,
 		return nil, fmt.Errorf("%q can't be the name of a namespace; use up to 63 lower-case letters, digits and '-', "+
 			"with a letter or digit at each end", namespace)
 	}
-	var chosen settings
+	chosen := settings{extras: kuberecord.Extras{Labels: map[string]string{}}}
 	for _, option := range options {
 		if option == nil {
 			return nil, errors.New("an option is nil; leave it out")

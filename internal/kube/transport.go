@@ -71,7 +71,7 @@ func (t *Transport) dial(fresh bool, newest *atomic.Uint64) *Session {
 	}
 	if l == nil || fresh && (l.serial <= newest.Load() || time.Since(l.born) > freshFor) {
 		t.serials++
-		l = &link{transport: t, serial: t.serials, born: time.Now(), pool: newPool()}
+		l = &link{transport: t, serial: t.serials, born: time.Now(), pool: newPool(), watches: map[string]*watches{}}
 		t.links = append(t.links, l)
 	}
 	l.users++

@@ -13,25 +13,27 @@ import (
 
 // Process is a started command.
 type Process struct {
-	cmd  *exec.Cmd
-	done chan struct{}
+	cmd *exec.Cmd
+	// life ends once err is set.
+	life context.Context
 	err  error
 }
 
 // Start starts cmd and reaps it in the background.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	dieWithParent(cmd)
-	p := &Process{cmd: cmd, done: make(chan struct{})}
+	life, end := context.WithCancel(context.Background())
+	p := &Process{cmd: cmd, life: life}
 	started := make(chan error)
 	go func() {
 		// The kernel takes the starting thread for the parent, so keep that thread alive.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		defer end()
 		err := cmd.Start()
 		started <- err
 		if err == nil {
 			p.err = cmd.Wait()
-			close(p.done)
 		}
 	}()
 	if err := <-started; err != nil {
@@ -44,28 +46,21 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Done is closed once the process has exited and its output has been copied.
-func (p *Process) Done() <-chan struct{} { return p.done }
+func (p *Process) Done() <-chan struct{} { return p.life.Done() }
 
 // Exited reports whether Done is closed.
-func (p *Process) Exited() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
+func (p *Process) Exited() bool { return p.life.Err() != nil }
 
 // Wait waits for the process to exit and returns what [exec.Cmd.Wait] did.
 func (p *Process) Wait() error {
-	<-p.done
+	<-p.Done()
 	return p.err
 }
 
 // Kill ends the process at once and waits for it. It may be called again.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill() // fails only if the process is gone already
-	<-p.done
+	<-p.Done()
 }
 
 // Terminate sends SIGTERM and does not wait.
@@ -75,10 +70,7 @@ func (p *Process) Terminate() error { return p.cmd.Process.Signal(syscall.SIGTER
 func (p *Process) Stop(grace time.Duration) {
 	if p.Terminate() == nil {
 		_ = p.Resume() // a paused process could not act on the signal
-		select {
-		case <-p.done:
-		case <-time.After(grace):
-		}
+		Sleep(p.life, grace)
 	}
 	p.Kill()
 }

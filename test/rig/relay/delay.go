@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/leasehold/leasehold/test/rig/proc"
 )
 
 // Forever is a delay that outlasts any run.
@@ -43,7 +45,7 @@ func delayedCopy(ctx context.Context, src io.Reader, delay func() time.Duration,
 		case <-ctx.Done():
 			return ctx.Err()
 		case c := <-wire:
-			if !sleep(ctx, time.Until(c.due)) {
+			if !proc.Sleep(ctx, time.Until(c.due)) {
 				return ctx.Err()
 			}
 			if err := deliver(c.data); err != nil || errors.Is(c.err, io.EOF) {
@@ -53,18 +55,5 @@ func delayedCopy(ctx context.Context, src io.Reader, delay func() time.Duration,
 				return c.err
 			}
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

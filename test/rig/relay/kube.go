@@ -18,6 +18,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/leasehold/leasehold/test/rig/proc"
 )
 
 // Kube is an HTTP/2 proxy before a kube-apiserver that can treat each request
@@ -41,8 +43,6 @@ type Request struct {
 	Verb string
 	// Resource is such as "leases"; it is empty for a request outside a namespace.
 	Resource string
-	// Payload is the request's body.
-	Payload []byte
 }
 
 // Fault says what happens to one request. The zero value passes it on.
@@ -61,8 +61,6 @@ type Fault struct {
 	// Status, if set, is answered in the server's stead, with RetryAfter in whole seconds if that is set.
 	Status     int
 	RetryAfter time.Duration
-	// DropReply lets the server apply the request, and then breaks off the reply.
-	DropReply bool
 }
 
 func (f Fault) replyDelay() time.Duration {
@@ -100,9 +98,6 @@ func NewKube(config *rest.Config) (*Kube, error) {
 	return r, nil
 }
 
-// Addr returns the host:port for clients, or for a [TCP] relay before this one.
-func (r *Kube) Addr() string { return r.server.Listener.Addr().String() }
-
 // Config returns a copy of config that goes through the relay.
 func (r *Kube) Config(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
@@ -139,7 +134,7 @@ func (r *Kube) Counts() map[string]int {
 func (r *Kube) serve(w http.ResponseWriter, in *http.Request) {
 	payload, err := io.ReadAll(in.Body)
 	abortIf(err != nil)
-	request := Request{Request: in, Verb: verbOf(in), Resource: resourceOf(in), Payload: payload}
+	request := Request{Request: in, Verb: verbOf(in), Resource: resourceOf(in)}
 	fault := r.decide(request)
 	if fault.Hang {
 		<-in.Context().Done()
@@ -150,9 +145,9 @@ func (r *Kube) serve(w http.ResponseWriter, in *http.Request) {
 	if in.Method == http.MethodGet {
 		ctx = in.Context()
 	}
-	abortIf(!sleep(ctx, fault.Delay))
+	abortIf(!proc.Sleep(ctx, fault.Delay))
 	if fault.Status != 0 {
-		abortIf(!sleep(in.Context(), fault.ReplyDelay))
+		abortIf(!proc.Sleep(in.Context(), fault.ReplyDelay))
 		refuse(w, fault)
 		fault.answered(fault.Status)
 		return
@@ -167,10 +162,6 @@ func (r *Kube) serve(w http.ResponseWriter, in *http.Request) {
 	reply, err := r.upstream.RoundTrip(out)
 	abortIf(err != nil)
 	defer reply.Body.Close()
-	if fault.DropReply {
-		sleep(in.Context(), fault.ReplyDelay)
-		abortIf(true)
-	}
 	maps.Copy(w.Header(), reply.Header)
 	w.WriteHeader(reply.StatusCode)
 	body := io.Reader(reply.Body)

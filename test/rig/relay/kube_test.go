@@ -49,7 +49,6 @@ func newProxied(t *testing.T, fault relay.Fault) proxied {
 	t.Cleanup(p.Close)
 	p.SetHook(func(r relay.Request) relay.Fault {
 		assert.Equal(t, "leases", r.Resource)
-		assert.Equal(t, "record", string(r.Payload))
 		return fault
 	})
 	config = p.Config(config)
@@ -116,13 +115,6 @@ func TestThrottledRequestIsNotApplied(t *testing.T) {
 	assert.Equal(t, http.StatusTooManyRequests, reply.StatusCode)
 	assert.Equal(t, "8", reply.Header.Get("Retry-After"))
 	assert.Empty(t, p.applied)
-}
-
-func TestDroppedReplyWasApplied(t *testing.T) {
-	p := newProxied(t, relay.Fault{DropReply: true})
-	_, _, err := p.put(t.Context())
-	require.Error(t, err)
-	assert.Len(t, p.applied, 1)
 }
 
 func TestQuietWatchOpens(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/leasehold/leasehold/test/rig/proc"
 )
 
 // TCP forwards connections from a loopback port to one server.
@@ -131,7 +133,7 @@ func (r *TCP) accept() {
 	for r.ctx.Err() == nil {
 		client, err := r.listener.AcceptTCP()
 		if err != nil {
-			sleep(r.ctx, 10*time.Millisecond) // out of descriptors, or closing
+			proc.Sleep(r.ctx, 10*time.Millisecond) // out of descriptors, or closing
 			continue
 		}
 		ctx, cancel := context.WithCancel(r.ctx)

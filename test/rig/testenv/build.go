@@ -43,8 +43,8 @@ func BuildIn(dir, pkg string) (string, error) {
 	return build.(func() (string, error))()
 }
 
-// EtcdBinary returns the path of etcd, building it on first use.
-func EtcdBinary() (string, error) {
+// etcdBinary returns the path of etcd, building it on first use.
+func etcdBinary() (string, error) {
 	module := filepath.Join(Root(), "tools", "etcd")
 	versions, err := os.ReadFile(filepath.Join(module, "go.mod"))
 	if err != nil {

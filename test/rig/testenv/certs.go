@@ -29,29 +29,21 @@ type CA struct {
 
 // NewCA makes an authority that keeps its files under dir.
 func NewCA(dir string) (*CA, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
 	template := certTemplate(pkix.Name{CommonName: "leasehold test CA"})
 	template.IsCA, template.KeyUsage = true, x509.KeyUsageCertSign
-	ca := &CA{dir: dir, cert: template, key: key}
-	pair, err := ca.sign(template, key)
+	ca := &CA{dir: dir, cert: template}
+	pair, err := ca.sign(template)
 	ca.File = pair.CertFile
 	return ca, err
 }
 
 // Issue makes a certificate that is good for a client and for a server on loopback.
 func (ca *CA) Issue(name string, groups ...string) (KeyPair, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return KeyPair{}, err
-	}
 	template := certTemplate(pkix.Name{CommonName: name, Organization: groups})
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	template.DNSNames, template.IPAddresses = []string{"localhost"}, []net.IP{net.IPv4(127, 0, 0, 1)}
-	return ca.sign(template, key)
+	return ca.sign(template)
 }
 
 func certTemplate(subject pkix.Name) *x509.Certificate {
@@ -59,7 +51,15 @@ func certTemplate(subject pkix.Name) *x509.Certificate {
 	return &x509.Certificate{Subject: subject, NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(0, 1, 0), BasicConstraintsValid: true}
 }
 
-func (ca *CA) sign(template *x509.Certificate, key *ecdsa.PrivateKey) (KeyPair, error) {
+// sign gives template a new key. The first is the authority's own.
+func (ca *CA) sign(template *x509.Certificate) (KeyPair, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return KeyPair{}, err
+	}
+	if ca.key == nil {
+		ca.key = key
+	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, ca.cert, key.Public(), ca.key)
 	if err != nil {
 		return KeyPair{}, err

@@ -13,6 +13,8 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 )
 
 // EtcdOptions configure [StartEtcd]. The zero value is one member without TLS.
@@ -20,8 +22,6 @@ type EtcdOptions struct {
 	Members int
 	// TLS serves clients over TLS and demands their certificates.
 	TLS bool
-	// Fsync makes etcd sync its log. Without it writes still survive a kill, and a busy disk delays nothing.
-	Fsync bool
 	// Flags are passed to every member.
 	Flags []string
 }
@@ -63,11 +63,12 @@ func StartEtcd(options EtcdOptions) (*Etcd, error) {
 }
 
 func (e *Etcd) start(options EtcdOptions) error {
-	program, err := EtcdBinary()
+	program, err := etcdBinary()
 	if err != nil {
 		return err
 	}
-	flags := []string{"--log-level=warn", fmt.Sprintf("--unsafe-no-fsync=%t", !options.Fsync)}
+	// Without fsync writes still survive a kill, and a busy disk delays nothing.
+	flags := []string{"--log-level=warn", "--unsafe-no-fsync"}
 	if options.TLS {
 		tlsFlags, err := e.secure()
 		if err != nil {
@@ -238,8 +239,13 @@ func (m *EtcdMember) Restore(snapshot string) error {
 
 // healthy asks over HTTP, which needs no user when authentication is on.
 func (m *EtcdMember) healthy(ctx context.Context) error {
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: m.cluster.tls, DisableKeepAlives: true}}
-	return call(ctx, client, http.MethodGet, m.URL()+"/health?exclude=NOSPACE", nil, nil)
+	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(&rest.Config{
+		Host: m.URL(), Transport: &http.Transport{TLSClientConfig: m.cluster.tls, DisableKeepAlives: true},
+	}))
+	if err != nil {
+		return err
+	}
+	return client.Get().RequestURI("/health?exclude=NOSPACE").Do(ctx).Error()
 }
 
 func (m *EtcdMember) status(ctx context.Context) (status *clientv3.StatusResponse, err error) {

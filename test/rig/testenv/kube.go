@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
 
@@ -38,7 +39,7 @@ type Kube struct {
 	port       *Port
 	ownsEtcd   bool
 	adminToken string
-	client     *http.Client
+	client     *rest.RESTClient
 	names      atomic.Int64
 }
 
@@ -97,9 +98,10 @@ func (k *Kube) configure(flags []string) (err error) {
 		"--service-account-key-file=" + serving.KeyFile, "--service-account-signing-key-file=" + serving.KeyFile,
 		"--service-account-issuer=https://localhost",
 	}, flags...)
-	admin := k.Admin()
+	admin := dynamic.ConfigFor(k.Admin())
+	admin.QPS, admin.WarningHandler = -1, rest.NoWarnings{}
 	admin.Dial = new(net.Dialer).DialContext // keeps the transport out of client-go's shared cache
-	k.client, err = rest.HTTPClientFor(admin)
+	k.client, err = rest.UnversionedRESTClientFor(admin)
 	return err
 }
 
@@ -109,7 +111,7 @@ func (k *Kube) Start() error {
 		return err
 	}
 	return k.awaitReady(func(ctx context.Context) error {
-		return call(ctx, k.client, http.MethodGet, "https://"+k.Addr+"/readyz", nil, nil)
+		return k.client.Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})
 }
 
@@ -133,11 +135,24 @@ func (k *Kube) config(token string) *rest.Config {
 }
 
 // Do sends a request as the admin, with in and out as JSON; either may be nil.
-// A PATCH is a merge patch. A refusal is a [*StatusError].
+// A PATCH is a merge patch. A refusal is one of apimachinery's status errors.
 func (k *Kube) Do(method, path string, in, out any) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	return call(ctx, k.client, method, "https://"+k.Addr+path, in, out)
+	request := k.client.Verb(method).RequestURI(path).MaxRetries(0).Timeout(patience)
+	if method == http.MethodPatch {
+		request.SetHeader("Content-Type", "application/merge-patch+json")
+	}
+	if in != nil {
+		body, err := json.Marshal(in)
+		if err != nil {
+			return err
+		}
+		request.Body(body)
+	}
+	result := request.Do(context.Background())
+	if reply, err := result.Raw(); err == nil && out != nil {
+		return json.Unmarshal(reply, out)
+	}
+	return result.Error()
 }
 
 // Path returns the URL path of a namespaced resource such as "leases" or

@@ -7,7 +7,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/leasehold/leasehold/test/rig/proc"
 )
@@ -27,16 +30,16 @@ type server struct {
 	args    []string
 	logFile string
 
-	mu      sync.Mutex
-	process *proc.Process
-	paused  bool
+	launching sync.Mutex
+	process   atomic.Pointer[proc.Process]
+	paused    atomic.Bool
 }
 
 // launch starts the process unless it is running.
 func (s *server) launch() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.process != nil && !s.process.Exited() {
+	s.launching.Lock()
+	defer s.launching.Unlock()
+	if s.alive() {
 		return nil
 	}
 	log, err := os.OpenFile(s.logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -46,46 +49,40 @@ func (s *server) launch() error {
 	defer log.Close()
 	cmd := exec.Command(s.program, s.args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	s.paused = false
-	s.process, err = proc.Start(cmd)
+	process, err := proc.Start(cmd)
+	s.process.Store(process)
+	s.paused.Store(false)
 	return err
 }
 
 // Stop shuts the server down, by force if that takes over five seconds.
 func (s *server) Stop() {
-	if process, _ := s.state(); process != nil {
+	if process := s.process.Load(); process != nil {
 		process.Stop(stopGrace)
 	}
 }
 
 // Kill ends the server at once.
 func (s *server) Kill() {
-	if process, _ := s.state(); process != nil {
+	if process := s.process.Load(); process != nil {
 		process.Kill()
 	}
 }
 
 // Pause freezes the server. Its connections stay open and silent.
 func (s *server) Pause() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.paused = true
-	return s.process.Pause()
+	s.paused.Store(true)
+	return s.process.Load().Pause()
 }
 
 // Resume undoes Pause.
 func (s *server) Resume() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.paused = false
-	return s.process.Resume()
+	s.paused.Store(false)
+	return s.process.Load().Resume()
 }
 
 // Running reports whether the server is neither stopped nor paused.
-func (s *server) Running() bool {
-	process, paused := s.state()
-	return process != nil && !process.Exited() && !paused
-}
+func (s *server) Running() bool { return s.alive() && !s.paused.Load() }
 
 // Log returns the end of the server's log.
 func (s *server) Log() string {
@@ -96,37 +93,26 @@ func (s *server) Log() string {
 	return string(log[max(0, len(log)-logTail):])
 }
 
-func (s *server) state() (process *proc.Process, paused bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.process, s.paused
+func (s *server) alive() bool {
+	process := s.process.Load()
+	return process != nil && !process.Exited()
 }
 
 // awaitReady polls ready, and gives up early if the process exits.
 func (s *server) awaitReady(ready func(context.Context) error) error {
-	process, _ := s.state()
-	if err := retry(process.Done(), ready); err != nil {
+	if err := retry(s.process.Load().Done(), ready); err != nil {
 		return fmt.Errorf("%s did not become ready: %w\nits log ends:\n%s", filepath.Base(s.program), err, s.Log())
 	}
 	return nil
 }
 
 // retry calls try until it succeeds, abort is closed or patience runs out.
-func retry(abort <-chan struct{}, try func(context.Context) error) error {
-	deadline := time.After(patience)
-	for {
+func retry(abort <-chan struct{}, try func(context.Context) error) (last error) {
+	_ = wait.PollUntilContextTimeout(wait.ContextForChannel(abort), retryPause, patience, true, func(context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), tryTimeout)
-		err := try(ctx)
-		cancel()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-abort:
-			return err
-		case <-deadline:
-			return err
-		case <-time.After(retryPause):
-		}
-	}
+		defer cancel()
+		last = try(ctx)
+		return last == nil, nil
+	})
+	return last
 }

@@ -2,12 +2,10 @@ package testenv
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
-	"errors"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"sync/atomic"
 	"testing"
 
@@ -18,7 +16,7 @@ import (
 // consults it. Review returns zero to admit the write, or a status code and a message.
 func (k *Kube) Webhook(t testing.TB, namespace string, review func(context.Context) (int, string)) {
 	var consulted atomic.Bool
-	hook := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	hook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var asked struct{ Request struct{ UID string } }
 		_ = json.NewDecoder(r.Body).Decode(&asked)
 		code, message := review(r.Context())
@@ -27,13 +25,8 @@ func (k *Kube) Webhook(t testing.TB, namespace string, review func(context.Conte
 		_ = json.NewEncoder(w).Encode(object{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
 			"response": object{"uid": asked.Request.UID, "allowed": code == 0, "status": object{"code": code, "message": message}}})
 	}))
-	pair, issueErr := k.CA.Issue("webhook")
-	certificate, loadErr := tls.LoadX509KeyPair(pair.CertFile, pair.KeyFile)
-	authority, readErr := os.ReadFile(k.CA.File)
-	require.NoError(t, errors.Join(issueErr, loadErr, readErr))
-	hook.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	hook.StartTLS()
 	t.Cleanup(hook.Close)
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})
 
 	require.NoError(t, k.Do(http.MethodPost, "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", object{
 		"metadata": object{"name": namespace},

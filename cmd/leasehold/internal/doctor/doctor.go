@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
@@ -81,7 +80,7 @@ type exam struct {
 
 // Examine checks the locks of one election.
 func Examine(ctx context.Context, locks []connect.Lock, options Options) Report {
-	exams := each(locks, func(lock connect.Lock) *exam {
+	exams := survey.Each(locks, func(lock connect.Lock) *exam {
 		e := &exam{Options: options, Lock: lock}
 		if lock.Cluster != nil {
 			e.examineKube(ctx, locks)
@@ -146,14 +145,3 @@ func (e *exam) find(level Level, check, text, fix string) {
 }
 
 func errorText(err error) string { return printable.Text(err.Error()) }
-
-// each calls do for all items at once, so that they share their round trip.
-func each[Item, Result any](items []Item, do func(Item) Result) []Result {
-	results := make([]Result, len(items))
-	var running sync.WaitGroup
-	for i, item := range items {
-		running.Go(func() { results[i] = do(item) })
-	}
-	running.Wait()
-	return results
-}

@@ -24,7 +24,7 @@ type endpoint struct {
 }
 
 func (e *exam) examineEtcd(ctx context.Context) {
-	endpoints := each(e.Etcd.Endpoints, func(address string) endpoint {
+	endpoints := survey.Each(e.Etcd.Endpoints, func(address string) endpoint {
 		return endpoint{address, survey.Dial(ctx, e.At(address), e.Settings)}
 	})
 	working := slices.DeleteFunc(slices.Clone(endpoints), func(p endpoint) bool { return p.reader.Err != nil })
@@ -47,7 +47,7 @@ func (e *exam) examineEtcd(ctx context.Context) {
 	checks.Go(func() { _, watchErr = survey.Within(ctx, e.Timeout, e.tryWatch) })
 	checks.Go(func() { latency = e.measure(ctx) })
 	if len(working) > 1 {
-		clusters = each(working, func(p endpoint) uint64 { return e.clusterAt(ctx, p.address) })
+		clusters = survey.Each(working, func(p endpoint) uint64 { return e.clusterAt(ctx, p.address) })
 	}
 	checks.Wait()
 

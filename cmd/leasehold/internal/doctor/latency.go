@@ -12,7 +12,7 @@ import (
 // measure is the median time of three reads on a connection that is already open.
 // One that fails counts with the time that it took.
 func (e *exam) measure(ctx context.Context) time.Duration {
-	samples := each([]int{1, 2, 3}, func(int) time.Duration {
+	samples := survey.Each([]int{1, 2, 3}, func(int) time.Duration {
 		began := time.Now()
 		_, _ = survey.Within(ctx, e.Timeout, e.reader.Get)
 		return time.Since(began)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/internal/kube"
 	"github.com/leasehold/leasehold/internal/kuberecord"
 )
@@ -26,7 +27,7 @@ func (e *exam) deniedVerbs(ctx context.Context) (denied []string, err error) {
 		Status struct{ Allowed bool }
 		err    error
 	}
-	reviews := each(verbs, func(verb string) review {
+	reviews := survey.Each(verbs, func(verb string) review {
 		attributes := map[string]string{"verb": verb, "group": e.apiGroup(), "resource": kube.Resource(e.kind()), "namespace": e.Spec.Namespace}
 		if verb != "create" { // Its URL has no name.
 			attributes["name"] = e.Spec.Name

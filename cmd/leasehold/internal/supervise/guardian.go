@@ -146,10 +146,8 @@ func (g *guardian) start(args []string) bool {
 func (g *guardian) obey(next order) {
 	if next.Deadline != 0 && !g.expired {
 		// News of a loss that comes late must not put off the kill.
-		if now := sharedClock(); next.Deadline > now {
+		if next.Deadline > sharedClock() || next.Deadline < g.Deadline {
 			g.Deadline = next.Deadline
-		} else {
-			g.Deadline = min(g.Deadline, next.Deadline)
 		}
 	}
 	switch {

@@ -25,7 +25,9 @@ func checkReach(path string) error {
 		return fmt.Errorf("with CAP_SETUID but not CAP_KILL, %s could change user and then not be stopped; drop CAP_SETUID, %s", path, remedy)
 	}
 	var file syscall.Stat_t
-	if syscall.Stat(path, &file) == nil && file.Mode&syscall.S_ISUID != 0 && int(file.Uid) != os.Geteuid() && may.gainsByExec && honoursSetuid(path) {
+	var system syscall.Statfs_t
+	honoured := may.gainsByExec && syscall.Statfs(path, &system) == nil && system.Flags&noSetuid == 0
+	if honoured && syscall.Stat(path, &file) == nil && file.Mode&syscall.S_ISUID != 0 && int(file.Uid) != os.Geteuid() {
 		return fmt.Errorf("%s is set-user-ID, and could not be stopped once it is user %d; %s", path, file.Uid, remedy)
 	}
 	return nil

@@ -13,6 +13,8 @@ const adoptsOrphans = false
 // On macOS this one goes on during sleep.
 const sharedClockID = unix.CLOCK_MONOTONIC
 
+const noSetuid = unix.MNT_NOSUID
+
 const lastSignal = syscall.SIGUSR2
 
 func ownProgram() (string, error) { return os.Executable() }
@@ -26,8 +28,3 @@ func processes() []process { return nil }
 func startOf(int) uint64 { return 0 }
 
 func privileges() privilege { return privilege{signalsAll: os.Geteuid() == 0, gainsByExec: true} }
-
-func honoursSetuid(path string) bool {
-	var system unix.Statfs_t
-	return unix.Statfs(path, &system) == nil && system.Flags&unix.MNT_NOSUID == 0
-}

@@ -12,6 +12,8 @@ const adoptsOrphans = true
 
 const sharedClockID = unix.CLOCK_BOOTTIME
 
+const noSetuid = unix.ST_NOSUID
+
 // lastSignal is SIGRTMAX.
 const lastSignal = 64
 
@@ -93,9 +95,4 @@ func privileges() privilege {
 	has := func(capability int) bool { return sets[0].Effective&(1<<capability) != 0 }
 	barred, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
 	return privilege{signalsAll: has(unix.CAP_KILL), changesUser: has(unix.CAP_SETUID), gainsByExec: barred != 1}
-}
-
-func honoursSetuid(path string) bool {
-	var system unix.Statfs_t
-	return unix.Statfs(path, &system) == nil && system.Flags&unix.ST_NOSUID == 0
 }

@@ -16,6 +16,17 @@ func Snapshots(readers []*Reader) []Snapshot {
 	return snapshots
 }
 
+// Each calls do for all items at once, so that they share their round trip.
+func Each[Item, Result any](items []Item, do func(Item) Result) []Result {
+	results := make([]Result, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { results[i] = do(item) })
+	}
+	running.Wait()
+	return results
+}
+
 // Follow calls visit now, and whenever a record or a holder's pulse may have
 // changed, until it returns false or ctx ends. The readers are its own until then.
 func Follow(ctx context.Context, readers []*Reader, visit func([]Snapshot) bool) {
