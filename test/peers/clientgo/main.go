@@ -1,5 +1,6 @@
 // Command clientgo is the worker that client-go elects. The module in ../v0.23
-// builds the same source on the last release that has every type of lock.
+// builds the same source on the last release that has every type of lock,
+// and the build tag clientgo38 puts in the elector of v0.38.
 package main
 
 import (
@@ -11,7 +12,6 @@ import (
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 
@@ -37,12 +37,11 @@ func campaign(ctx context.Context, c *worker.Candidate) error {
 	}
 	// client-go starts the work in a goroutine and doesn't wait for it. A service that drains does.
 	working := make(chan struct{}, 1)
-	work := func(term context.Context) {
+	work := func(term context.Context, leading func() bool) {
 		working <- struct{}{}
 		defer func() { <-working }()
 		if term.Err() == nil {
-			// A shutdown ends the term's context too, so a drain can't go by it.
-			c.Work(0, func() bool { return term.Err() == nil || ctx.Err() != nil }, term.Done())
+			c.Work(0, leading, term.Done())
 		}
 	}
 	for ctx.Err() == nil {
@@ -52,15 +51,9 @@ func campaign(ctx context.Context, c *worker.Candidate) error {
 		if err != nil {
 			return err
 		}
-		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-			Lock: lock, ReleaseOnCancel: c.Tuned,
-			LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod,
-			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: work, OnStoppedLeading: func() {}},
-		})
-		if err != nil {
+		if err := elect(ctx, c, lock, work); err != nil {
 			return err
 		}
-		elector.Run(ctx)
 	}
 	working <- struct{}{}
 	return nil

@@ -20,12 +20,13 @@ import (
 // Fleet is a set of workers that should work one at a time. The zero value is
 // ready to use; the caller must Close it.
 type Fleet struct {
-	// OnEvent, if set before the first Start, sees each event as it arrives. Calls for different workers are concurrent.
+	// OnEvent, if set before the first Start, sees each step of work, and its end, as it arrives. Calls for different workers are concurrent.
 	OnEvent func(*Worker, worker.Event)
 
 	mu      sync.Mutex
 	workers []*Worker
 	spans   history.History
+	notes   []worker.Event
 }
 
 // Worker is one candidate of a fleet.
@@ -83,6 +84,13 @@ func (f *Fleet) History() history.History {
 	return f.spans.Sorted()
 }
 
+// Events returns those of a kind that is no part of the History: Restarted or Stretched.
+func (f *Fleet) Events(kind worker.EventKind) []worker.Event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(f.notes), func(event worker.Event) bool { return event.Kind != kind })
+}
+
 // Await waits for a span that matches, and returns the earliest with its worker.
 func (f *Fleet) Await(ctx context.Context, match func(history.Span) bool) (*Worker, history.Span, error) {
 	for {
@@ -124,6 +132,11 @@ func (f *Fleet) Close() {
 
 func (f *Fleet) record(w *Worker, event worker.Event) {
 	f.mu.Lock()
+	if event.Term == 0 {
+		f.notes = append(f.notes, event)
+		f.mu.Unlock()
+		return
+	}
 	if event.Term != w.term {
 		w.term, w.span = event.Term, len(f.spans)
 		f.spans = append(f.spans, history.Span{Worker: w.Name, Token: event.Token, Start: event.At})

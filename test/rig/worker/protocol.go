@@ -15,11 +15,14 @@ const (
 // Lock names one lock. Namespace is for the Kubernetes kinds.
 type Lock struct{ Kind, Namespace, Name string }
 
-// Timings are an election's durations. All three must be set.
-type Timings struct{ LeaseDuration, RenewDeadline, RetryPeriod time.Duration }
+// Timings are an election's durations. All but the maximum, which only leasehold has, must be set.
+type Timings struct{ LeaseDuration, RenewDeadline, RetryPeriod, MaxLeaseDuration time.Duration }
 
 // DefaultTimings are those of leasehold and of Kubernetes' own controllers.
-var DefaultTimings = Timings{15 * time.Second, 10 * time.Second, 2 * time.Second}
+var DefaultTimings = Timings{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second}
+
+// ShortTimings fail over three times as fast, and stretch for a slow store.
+var ShortTimings = Timings{LeaseDuration: 5 * time.Second, RenewDeadline: 3300 * time.Millisecond, RetryPeriod: 1100 * time.Millisecond, MaxLeaseDuration: 2 * time.Minute}
 
 // Kube is the way to an API server.
 type Kube struct {
@@ -38,6 +41,8 @@ type Config struct {
 	Timings
 	// Tuned gives client-go a request timeout of half RenewDeadline, and ReleaseOnCancel.
 	Tuned bool
+	// Gated runs leasehold's work under RunGated. The worker of client-go v0.38 always has its gate.
+	Gated bool
 	// Drain is how long the work goes on after a shutdown.
 	Drain time.Duration
 	// Step is the time between steps of work: 10ms if zero.
@@ -66,6 +71,11 @@ const (
 	Worked EventKind = "worked"
 	// Ended follows the last step of a Crowded candidate.
 	Ended EventKind = "ended"
+	// Restarted says that gated work was stopped for good, where a service would exit. The
+	// candidate campaigns again with a new elector. A new term alone is no restart.
+	Restarted EventKind = "restarted"
+	// Stretched gives a gated leader's Lease in force, whenever that has changed.
+	Stretched EventKind = "stretched"
 	// Used answers a command with Usage.
 	Used EventKind = "used"
 )
@@ -74,9 +84,10 @@ const (
 type Event struct {
 	Kind            EventKind
 	At              time.Duration
-	Candidate, Term int    `json:",omitempty"`
-	Token           uint64 `json:",omitempty"`
-	Usage           Usage  `json:",omitzero"`
+	Candidate, Term int           `json:",omitempty"`
+	Token           uint64        `json:",omitempty"`
+	Lease           time.Duration `json:",omitempty"`
+	Usage           Usage         `json:",omitzero"`
 }
 
 // Usage is what a process has sent since it started and, if weighed, what it holds.

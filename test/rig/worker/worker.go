@@ -16,6 +16,8 @@ import (
 	"github.com/leasehold/leasehold/test/rig/history"
 )
 
+const defaultStep = 10 * time.Millisecond
+
 // Candidate is one contender for a lock.
 type Candidate struct {
 	Config
@@ -69,7 +71,7 @@ func start(ctx context.Context, campaign Campaign, c *Candidate) context.CancelF
 // drained. Closing wake makes it ask leading at once.
 func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}) {
 	event := Event{Kind: Worked, Candidate: c.id, Term: int(c.terms.Add(1)), Token: token}
-	ticker := time.NewTicker(cmp.Or(c.Step, 10*time.Millisecond))
+	ticker := time.NewTicker(cmp.Or(c.Step, defaultStep))
 	defer ticker.Stop()
 	// Read the clock first. If we lead afterwards we led then, however long a pause came between.
 	for at, last := history.Now(), false; leading(); at = history.Now() {
@@ -90,6 +92,56 @@ func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}
 		event.Kind, event.At = Ended, history.Now()
 		emit(event)
 	}
+}
+
+// Term is what a gate shows a step. Over is closed at its end, and tells one term from another.
+type Term struct {
+	Token uint64
+	Valid func() bool
+	Over  <-chan struct{}
+}
+
+// WorkBehind takes each step through gate, until that fails or a shutdown has drained.
+// A Crowded candidate takes one step for each whole term.
+func (c *Candidate) WorkBehind(gate func(ctx context.Context, step func(Term)) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		select {
+		case <-c.drained:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	event := Event{Kind: Worked, Candidate: c.id}
+	var over <-chan struct{}
+	step := func(term Term) {
+		if c.Crowded {
+			c.Work(term.Token, term.Valid, term.Over)
+			return
+		}
+		// Within a term only the gate vouches for the time read before it. The first step has waited since.
+		if term.Over != over {
+			if event.At = history.Now(); !term.Valid() {
+				return
+			}
+			over, event.Term, event.Token = term.Over, int(c.terms.Add(1)), term.Token
+		}
+		emit(event)
+	}
+	for event.At = history.Now(); gate(ctx, step) == nil; event.At = history.Now() {
+		if !c.Crowded {
+			time.Sleep(cmp.Or(c.Step, defaultStep))
+		}
+	}
+}
+
+// Restarted reports that gated work was stopped for good.
+func (c *Candidate) Restarted() { emit(Event{Kind: Restarted, At: history.Now(), Candidate: c.id}) }
+
+// Stretched reports a change of the lease in force.
+func (c *Candidate) Stretched(lease time.Duration) {
+	emit(Event{Kind: Stretched, At: history.Now(), Candidate: c.id, Lease: lease})
 }
 
 // Sharing returns a function that opens a client for each candidate, and one for all that are Shared.

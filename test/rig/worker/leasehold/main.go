@@ -27,9 +27,15 @@ func campaign(ctx context.Context, c *worker.Candidate) error {
 	if err != nil {
 		return err
 	}
-	config := election.Config{Identity: c.Identity, LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod}
+	config := election.Config{
+		Identity:      c.Identity,
+		LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod, MaxLeaseDuration: c.MaxLeaseDuration,
+	}
 	if c.Crowded {
 		config.Logger, config.NoProofOfDeath = slog.New(slog.DiscardHandler), true
+	}
+	if c.Gated {
+		return campaignGated(ctx, c, lock, config)
 	}
 	elector, err := election.New(lock, config)
 	if err != nil {
