@@ -23,7 +23,7 @@ type bounds struct {
 	stores int
 	// led starts with the first candidate in a term, which costs no budget.
 	led bool
-	// cutOff keeps it from hearing and sending, and partial gives the others just the first store.
+	// cutOff keeps it from hearing and sending, on its longest lease, and partial gives the others just the first store.
 	cutOff, partial, etcd bool
 	// shows lists the planted bugs that must be found here.
 	shows []string
@@ -61,7 +61,7 @@ func (b bounds) run() (states int, story string) {
 		}
 	}
 	if b.led {
-		start.elect(b.stores)
+		start.elect(b.stores, b.cutOff)
 	}
 	for s.reach(&start, -1, "start"); len(s.queue) > 0; {
 		s.from, s.queue[0], s.queue = s.queue[0], nil, s.queue[1:]
@@ -74,14 +74,17 @@ func (b bounds) run() (states int, story string) {
 	return len(s.seen), ""
 }
 
-func (w *world) elect(stores int) {
-	p := w.processes[0]
+func (w *world) elect(stores int, stretched bool) {
+	p, lease := w.processes[0], time.Duration(0)
+	if stretched {
+		lease = p.timings.MaxLeaseDuration
+	}
 	for k := range stores {
 		p.View(k).Watched(now, Query{}, false, w.stores[k].history[0])
 	}
 	p.Open(time.UnixMicro(0))
 	for k := range stores {
-		written, _ := p.View(k).Acquire(now)
+		written, _ := p.View(k).Acquire(now, lease)
 		w.stores[k], _ = w.stores[k].apply(&flight{Write: written}, false)
 		p.View(k).Answered(now, written.Query, w.stores[k].history[1])
 	}
@@ -91,9 +94,20 @@ func (w *world) elect(stores int) {
 }
 
 func (w *world) begin(p *process, ordered bool) bool {
+	unbroken := p.Unbroken()
 	if !p.Begin(now) {
 		return false
 	}
+	if unbroken && p.succeeded {
+		w.violation = "a gate would pass an old write after another's term"
+	}
+	for i, other := range w.processes {
+		if other != nil && other != p && other.Unbroken() {
+			w.processes[i] = other.clone()
+			w.processes[i].succeeded = true
+		}
+	}
+	p.succeeded = false
 	if token := p.Claim().Token; token <= w.lastToken && ordered {
 		w.violation = "a token is out of order"
 	} else if w.lastToken = token; p.busyUntil > now {
@@ -139,6 +153,8 @@ func (w *world) judge(i int) {
 	if p.Leading() && p.Deadline() != p.deadline {
 		if p.deadline <= now && p.Deadline() > now {
 			w.violation = "a lapsed term was revived"
+		} else if p.Deadline() < p.deadline && p.deadline != timing.Never && p.deadline > now {
+			w.violation = "a deadline was taken back"
 		}
 		p.deadline = p.Deadline()
 		p.busyUntil = max(p.busyUntil, p.deadline+p.timings.StopMargin())
@@ -221,7 +237,7 @@ func (s *search) hear(w *world, i, k int) {
 	for _, f := range stored.silent {
 		if f.from == i && f.life == w.processes[i].life {
 			s.act(*w, i, "hears that a renewal succeeded", func(_ *world, p *process) bool {
-				p.View(k).Renewed(now, f.Query)
+				p.View(k).Renewed(now, f.Query, &stored.Observation)
 				return true
 			})
 		}
@@ -255,9 +271,13 @@ func (s *search) write(w *world, i, k int) {
 	if w.left.writes == 0 {
 		return
 	}
-	// An overlapping write can do all that an exact one can, and land later still.
-	send(acquire, "sends an acquire", func(v *View) (Write, bool) { return v.Acquire(now) })
-	send(renew, "sends a renewal", func(v *View) (Write, bool) { return v.Renew(now, true) })
+	send(acquire, "sends an acquire", func(v *View) (Write, bool) { return v.Acquire(now, 0) })
+	send(renew, "sends an overlapping renewal", func(v *View) (Write, bool) { return v.Renew(now, 0, true) })
+	// With a fixed lease, an overlapping write can do all that an exact one can, and land later still.
+	if longest := s.leases[i].MaxLeaseDuration; longest != 0 {
+		send(renew, "sends a short renewal", func(v *View) (Write, bool) { return v.Renew(now, 0, false) })
+		send(renew, "sends a long renewal", func(v *View) (Write, bool) { return v.Renew(now, longest, false) })
+	}
 	send(release, "sends a release", func(v *View) (Write, bool) { return v.Release(now, true) })
 }
 

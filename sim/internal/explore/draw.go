@@ -38,6 +38,8 @@ type drawing struct {
 	// unit is the longest lease, and drift the most by which a clock may be off.
 	unit  time.Duration
 	drift float64
+	// longest is the longest that a lease may stretch to.
+	longest time.Duration
 }
 
 // Draw makes the scenario of a seed: leasehold alone, within what it assumes of
@@ -68,9 +70,10 @@ func Draw(seed uint64) *spec.Scenario {
 			d.Events = append(d.Events, d.drawBlow(&e))
 		}
 	}
+	d.drawStretch()
 	d.drawNewcomer()
 	calm := d.lastFaultEnds()
-	d.Duration = (calm + judge.RecoveryTime(d.unit) + d.unit).Round(time.Second)
+	d.Duration = (calm + judge.RecoveryTime(d.longest) + d.unit).Round(time.Second)
 	// If the leader always came back, a standby that is stuck would go unnoticed.
 	if d.IntN(2) == 0 {
 		d.Events = append(d.Events, spec.Event{Do: spec.Crash, At: calm, Who: spec.Leader, For: time.Hour})
@@ -102,13 +105,17 @@ func (d *drawing) drawTimings() {
 			t.RenewDeadline = t.LeaseDuration/2 + d.upTo(t.LeaseDuration*9/20)
 			t.RetryPeriod = max(d.upTo(t.RenewDeadline*3/4), 2*scale)
 		}
+		if d.IntN(3) == 0 {
+			t.MaxLeaseDuration = t.LeaseDuration * time.Duration(pick(d, 1, 2, 3, 5))
+		}
 		d.timings, d.unit = append(d.timings, t), max(d.unit, t.LeaseDuration)
+		d.longest = max(d.longest, t.LeaseDuration, t.MaxLeaseDuration)
 		d.drift = min(d.drift, 0.49*float64(t.StopMargin())/float64(t.LeaseDuration))
 	}
 }
 
 func (d *drawing) release() spec.Release {
-	return spec.Release{Locks: pick(d, d.topology...), Timings: pick(d, d.timings...)}
+	return spec.Release{Locks: pick(d, d.topology...), Timings: pick(d, d.timings...), Gate: d.IntN(3) == 0}
 }
 
 func (d *drawing) drawGroups() {
@@ -126,6 +133,23 @@ func (d *drawing) drawGroups() {
 	if len(d.Groups) == 1 {
 		d.Groups[0].Replicas++
 	}
+}
+
+// drawStretch often makes a lease stretch, and cuts the leader off while it counts on that.
+// Meanwhile old writes land, or the record is deleted where no history can be read.
+func (d *drawing) drawStretch() {
+	if d.longest == d.unit || d.IntN(2) == 0 {
+		return
+	}
+	at := d.longest + d.upTo(d.unit)
+	cause := spec.Event{Do: spec.Slow, Who: spec.Leader, At: at, For: d.unit, Latency: spec.Constant(d.unit/8 + d.upTo(d.unit/4))}
+	cutAt := at + cause.For + d.upTo(d.unit/2)
+	if d.IntN(2) == 0 {
+		cause = spec.Event{Do: spec.LateWrites, Who: spec.Leader, At: at, For: d.unit/4 + d.upTo(d.unit/2), By: d.unit + d.upTo(d.unit), Share: pick(d, 0, 0.8)}
+	} else {
+		d.Events = append(d.Events, spec.Event{Do: spec.Deny, Verbs: spec.Watch}, spec.Event{Do: spec.Delete, At: cutAt + d.upTo(d.unit/4)})
+	}
+	d.Events = append(d.Events, cause, spec.Event{Do: spec.LoseRequests, Who: spec.Leader, At: cutAt, For: d.longest})
 }
 
 // drawNewcomer often has a standby start afresh just after a deletion, and sometimes
@@ -149,7 +173,7 @@ func (d *drawing) drawNewcomer() {
 func (d *drawing) drawBlow(near *spec.Event) spec.Event {
 	e := spec.Event{
 		Do:  pick(d, spec.LoseRequests, spec.LoseRequests, spec.Partition, spec.Pause),
-		Who: spec.Leader, For: d.unit + d.upTo(d.unit), At: near.At + d.upTo(near.For),
+		Who: spec.Leader, For: d.unit + d.upTo(pick(d, d.unit, d.longest)), At: near.At + d.upTo(near.For),
 	}
 	if near.For == 0 {
 		e.At = max(near.At-d.upTo(d.unit/4), 0)
