@@ -98,7 +98,7 @@ func (c *candidate) giveUpInTime(waiting context.Context) {
 	}
 	// Each run begins its wait for a dead holder anew, so runs that all gave up sooner
 	// would never get the lock.
-	overtime, cancel := context.WithTimeout(waiting, c.config.LeaseDuration)
+	overtime, cancel := context.WithTimeout(waiting, max(c.config.LeaseDuration, c.config.MaxLeaseDuration))
 	defer cancel()
 	for status := range c.elector.Observe(overtime) {
 		if !status.WaitingOut && !status.IsLeader() {
@@ -181,6 +181,7 @@ func (c *candidate) work(ctx context.Context, term *election.Term, signals <-cha
 		// Environ keeps the last of each name, so ours replace those of a leasehold further out.
 		Env: (&exec.Cmd{Env: env}).Environ(),
 		// The other half is for the kill to take effect, and for clocks that differ in rate.
+		// It doesn't stretch: we may be paused before the guardian hears that the lease has shrunk.
 		Grace:   timingsOf(c.config).StopMargin() / 2,
 		Signals: signals,
 		Logger:  c.config.Logger,

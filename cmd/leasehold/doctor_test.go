@@ -122,6 +122,9 @@ func TestDoctorOnLatency(t *testing.T) {
 	slow := s.as(link.Config(s.config))
 	assert.Regexp(t, "FAULT +latency", slow.doctor(1, billing+"--leader-election-lease-duration 300ms"))
 	assert.Regexp(t, "ok +latency", slow.doctor(0, billing))
+	const stretching = billing + "--leader-election-lease-duration 300ms --leader-election-max-lease-duration "
+	assert.Regexp(t, "FAULT +latency.*\n.*--leader-election-max-lease-duration", slow.doctor(1, stretching+"400ms"))
+	assert.Regexp(t, "ok +latency", slow.doctor(0, stretching+"2m"))
 }
 
 func TestDoctorOnTheOtherKindOfTheSameName(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 // whenever /leader says yes, and has the stop margin to finish it.
 type sidecar struct {
 	elector *election.Elector
-	margin  time.Duration
+	// margin is that of the shortest lease, which is all that the application can count on.
+	margin time.Duration
 
 	leaving atomic.Bool
 	// ledUntil is when the latest term ended, if one has.

@@ -25,6 +25,13 @@ func TestTimeoutWaitsNoLongerThanOurOwnLeaseForASilentHolder(t *testing.T) {
 	s.run(exitGaveUp, "run --timeout 1s --leader-election-lease-duration 2s"+billing+"-- true")
 }
 
+func TestTimeoutWaitsOutASilentHolderThatHadStretched(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.plantLease("dead", 6)
+	s.run(0, "run --timeout 2s --leader-election-lease-duration 3s --leader-election-max-lease-duration 1m"+billing+"-- true")
+}
+
 func TestTimeoutGivesUpOnAStoreThatDoesNotAnswer(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)

@@ -68,6 +68,7 @@ func (e *exam) tryAcquireOn(ctx context.Context, basis driver.Observation) (t tr
 	began := time.Now()
 	w := driver.Write{Claim: trialClaim(), Seq: 1, Time: began}
 	w.Token, w.Duration, w.Period, w.Acquired = uint64(began.UnixMicro()), e.Timings.LeaseDuration, e.Timings.RetryPeriod, began
+	w.MaxDuration = e.Timings.MaxLeaseDuration
 	next := object.Acquire(&w)
 	if request.Body, t.err = object.Replacement(&next, kuberecord.Extras{}); t.err != nil {
 		return t

@@ -12,6 +12,7 @@ import (
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/printable"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // Level is how much a finding matters.
@@ -132,6 +133,9 @@ func (o Options) observe(ctx context.Context, readers []*survey.Reader, locks []
 	took := survey.Observe(ctx, readers, min(o.slowestHandover(), o.Observe), released)
 	return took + survey.Observe(ctx, readers, max(o.Observe-took, 0), survey.Undecided)
 }
+
+// longest is the timings with the lease stretched as far as it goes.
+func (o Options) longest() timing.Timings { return o.Timings.Stretched(o.Timings.MaxLeaseDuration) }
 
 // slowestHandover is that to a standby which polls.
 func (o Options) slowestHandover() time.Duration { return 2 * o.Timings.RetryPeriod }

@@ -31,15 +31,18 @@ func (e *exam) checkLatency(read time.Duration, overlap bool) {
 // renewal must answer inside the window; it is sent a period after the last or, if
 // they can't overlap, only once that has answered.
 func (e *exam) checkDelay(check, measured string, latency time.Duration, overlap bool) {
-	window := e.Timings.Window()
-	limit := window - e.Timings.RetryPeriod
+	window := e.longest().Window()
+	limit := window - e.longest().RetryPeriod
 	if !overlap {
 		limit = min(limit, window/2)
 	}
 	text := fmt.Sprintf("%s; with timings %s a leader keeps its term while that is under %s",
 		measured, e.Timings, limit.Round(time.Millisecond))
-	enough := max(12*latency, e.Timings.LeaseDuration).Truncate(time.Second) + time.Second
+	enough := max(12*latency, e.longest().LeaseDuration).Truncate(time.Second) + time.Second
 	fix := fmt.Sprintf("find out what slows the store, or run every candidate with --leader-election-lease-duration %s and the other timings unset", enough)
+	if e.Timings.MaxLeaseDuration != 0 {
+		fix = fmt.Sprintf("find out what slows the store, or run every candidate with --leader-election-max-lease-duration %s", enough)
+	}
 	switch {
 	case latency >= limit:
 		e.find(Fault, check, text, fix)

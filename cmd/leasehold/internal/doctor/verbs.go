@@ -73,7 +73,7 @@ func (e *exam) costOfLacking(verb string) (Level, string) {
 	case verb == "watch":
 		return Advice, e.costOfPolling()
 	case verb == "patch":
-		return Advice, fmt.Sprintf("a term is lost if every request takes over %s", e.Timings.Window()/2)
+		return Advice, fmt.Sprintf("a term is lost if every request takes over %s", e.longest().Window()/2)
 	case verb == "create" && e.reader.Origin != "":
 		return Advice, "nobody can lead if the lock is ever deleted"
 	default:
@@ -82,7 +82,7 @@ func (e *exam) costOfLacking(verb string) (Level, string) {
 }
 
 func (e *exam) costOfPolling() string {
-	return fmt.Sprintf("a handover takes up to %s, and the first leader of a new lock waits %s", e.slowestHandover(), e.Timings.LeaseDuration)
+	return fmt.Sprintf("a handover takes up to %s, and the first leader of a new lock waits %s", e.slowestHandover(), e.longest().LeaseDuration)
 }
 
 func namedVerbs() []string {
