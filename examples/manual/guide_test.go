@@ -79,6 +79,45 @@ func Example_configure() {
 	_ = elector
 }
 
+func Example_gate() {
+	gate := election.NewGate()
+	restConfig.Wrap(gate.Transport)
+	lock, err := lease.New(restConfig, "shop", "billing")
+	check(err)
+	elector, err := election.New(lock, election.Config{})
+	check(err)
+	check(elector.RunGated(ctx, gate, func(ctx context.Context) error {
+		runControllers(ctx) // with clients made from restConfig
+		return nil
+	}))
+}
+
+func TestStepWaitsOutAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := election.Config{LeaseDuration: 5 * time.Second, MaxLeaseDuration: 2 * time.Minute}
+		lock, gate := memory.New("billing"), election.NewGate()
+		elector, err := election.New(lock, config)
+		require.NoError(t, err)
+
+		healed := time.Now().Add(10 * time.Minute)
+		time.AfterFunc(time.Minute, lock.Hang)
+		time.AfterFunc(time.Until(healed), lock.Heal)
+		var sent time.Time
+		sendInvoice := func(context.Context, uint64) error {
+			sent = time.Now()
+			return nil
+		}
+		require.NoError(t, elector.RunGated(t.Context(), gate, func(ctx context.Context) error {
+			time.Sleep(5 * time.Minute)
+			err := gate.Do(ctx, func(ctx context.Context, term *election.Term) error {
+				return sendInvoice(ctx, term.Token())
+			})
+			return err
+		}))
+		require.False(t, sent.Before(healed), "sent at %s", sent)
+	})
+}
+
 func Example_drain() {
 	err := elector.Run(ctx, func(ctx context.Context, term *election.Term) error {
 		<-ctx.Done()                          // shutdown, or the end of the term
