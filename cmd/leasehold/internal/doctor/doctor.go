@@ -6,13 +6,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/printable"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // Level is how much a finding matters.
@@ -81,7 +81,7 @@ type exam struct {
 
 // Examine checks the locks of one election.
 func Examine(ctx context.Context, locks []connect.Lock, options Options) Report {
-	exams := each(locks, func(lock connect.Lock) *exam {
+	exams := survey.Each(locks, func(lock connect.Lock) *exam {
 		e := &exam{Options: options, Lock: lock}
 		if lock.Cluster != nil {
 			e.examineKube(ctx, locks)
@@ -134,6 +134,9 @@ func (o Options) observe(ctx context.Context, readers []*survey.Reader, locks []
 	return took + survey.Observe(ctx, readers, max(o.Observe-took, 0), survey.Undecided)
 }
 
+// longest is the timings with the lease stretched as far as it goes.
+func (o Options) longest() timing.Timings { return o.Timings.Stretched(o.Timings.MaxLeaseDuration) }
+
 // slowestHandover is that to a standby which polls.
 func (o Options) slowestHandover() time.Duration { return 2 * o.Timings.RetryPeriod }
 
@@ -146,14 +149,3 @@ func (e *exam) find(level Level, check, text, fix string) {
 }
 
 func errorText(err error) string { return printable.Text(err.Error()) }
-
-// each calls do for all items at once, so that they share their round trip.
-func each[Item, Result any](items []Item, do func(Item) Result) []Result {
-	results := make([]Result, len(items))
-	var running sync.WaitGroup
-	for i, item := range items {
-		running.Go(func() { results[i] = do(item) })
-	}
-	running.Wait()
-	return results
-}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/internal/kube"
 	"github.com/leasehold/leasehold/internal/kuberecord"
 )
@@ -26,7 +27,7 @@ func (e *exam) deniedVerbs(ctx context.Context) (denied []string, err error) {
 		Status struct{ Allowed bool }
 		err    error
 	}
-	reviews := each(verbs, func(verb string) review {
+	reviews := survey.Each(verbs, func(verb string) review {
 		attributes := map[string]string{"verb": verb, "group": e.apiGroup(), "resource": kube.Resource(e.kind()), "namespace": e.Spec.Namespace}
 		if verb != "create" { // Its URL has no name.
 			attributes["name"] = e.Spec.Name
@@ -72,7 +73,7 @@ func (e *exam) costOfLacking(verb string) (Level, string) {
 	case verb == "watch":
 		return Advice, e.costOfPolling()
 	case verb == "patch":
-		return Advice, fmt.Sprintf("a term is lost if every request takes over %s", e.Timings.Window()/2)
+		return Advice, fmt.Sprintf("a term is lost if every request takes over %s", e.longest().Window()/2)
 	case verb == "create" && e.reader.Origin != "":
 		return Advice, "nobody can lead if the lock is ever deleted"
 	default:
@@ -81,7 +82,7 @@ func (e *exam) costOfLacking(verb string) (Level, string) {
 }
 
 func (e *exam) costOfPolling() string {
-	return fmt.Sprintf("a handover takes up to %s, and the first leader of a new lock waits %s", e.slowestHandover(), e.Timings.LeaseDuration)
+	return fmt.Sprintf("a handover takes up to %s, and the first leader of a new lock waits %s", e.slowestHandover(), e.longest().LeaseDuration)
 }
 
 func namedVerbs() []string {
