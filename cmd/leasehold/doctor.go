@@ -12,12 +12,14 @@ import (
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/doctor"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election"
+	"github.com/leasehold/leasehold/internal/machine/group"
 	"github.com/leasehold/leasehold/internal/printable"
 )
 
 type doctorFlags struct {
 	readFlags
-	config election.Config
+	config   election.Config
+	replicas int
 }
 
 func newDoctor() *cobra.Command {
@@ -39,6 +41,7 @@ input, and otherwise 0.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.bind(cmd, 90*time.Second) // It outlasts the 60 s session of etcd's concurrency package.
+	cmd.Flags().IntVar(&f.replicas, "replicas", 0, "check the Role for a group of shards with this many replicas (default: those that it has)")
 	f.config.BindFlags(cmd.Flags())
 	return cmd
 }
@@ -48,12 +51,15 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if f.replicas < 0 || f.replicas > group.MaxSeats {
+		return fmt.Errorf("--replicas (%d) must be between 0 and %d", f.replicas, group.MaxSeats)
+	}
 	locks, err := f.open()
 	if err != nil {
 		return err
 	}
 	report := doctor.Examine(cmd.Context(), locks, doctor.Options{
-		Settings: survey.Settings{Timings: timingsOf(config), Timeout: f.timeout}, Observe: f.observe,
+		Settings: survey.Settings{Timings: timingsOf(config), Timeout: f.timeout}, Observe: f.observe, Replicas: f.replicas,
 		Observing: func() {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Watching until it is clear who leads, for %s at most.\n", f.observe)
 		},

@@ -30,7 +30,7 @@ func newStatus() *cobra.Command {
 		Short: "Show who holds a lock, and whether it renews",
 		Long: `Status shows each lock's holder, token, age and transitions, for client-go's records
 too. It watches until the holder renews, or --observe has passed, and warns if the
-locks have different holders. It only reads.
+locks have different holders. For a group of shards it shows the spread. It only reads.
 
 The exit status is 0, or 1 if a store can't be read, and 2 for bad input.`,
 		Example: `  leasehold status --lock lease/kube-system/kube-scheduler
@@ -51,8 +51,9 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	if err != nil {
 		return err
 	}
+	settings := survey.Settings{Timings: timing.Default, Timeout: f.timeout}
 	readers := survey.Each(locks, func(lock connect.Lock) *survey.Reader {
-		return survey.Reach(ctx, lock, survey.Settings{Timings: timing.Default, Timeout: f.timeout})
+		return survey.Reach(ctx, lock, settings)
 	})
 	defer func() {
 		for _, reader := range readers {
@@ -65,7 +66,15 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 		return f.follow(ctx, readers, out)
 	}
 	observed := survey.Observe(ctx, readers, f.limit(readers), survey.Undecided)
+	spreads := make([]*survey.Spread, len(readers))
+	for i, reader := range readers {
+		spreads[i] = reader.Spread()
+		observed += spreads[i].ObserveSeats(ctx, locks[i], settings, f.limit)
+	}
 	table := newStatusTable(survey.Snapshots(readers), observed)
+	for i, spread := range spreads {
+		table.addGroup(readers[i].Lock, spread)
+	}
 	if f.output == "json" {
 		err = writeJSON(out, table)
 	} else if reachable {
@@ -103,6 +112,9 @@ func (f *statusFlags) follow(ctx context.Context, readers []*survey.Reader, out 
 		table := newStatusTable(snapshots, time.Since(began))
 		if slices.EqualFunc(table.Rows, shown.Rows, sameNews) {
 			return true
+		}
+		for i := range snapshots {
+			table.addGroup(snapshots[i].Lock, snapshots[i].Spread())
 		}
 		if shown = table; f.output == "json" {
 			err = writeJSON(out, table)

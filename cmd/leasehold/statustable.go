@@ -17,10 +17,11 @@ import (
 )
 
 type statusTable struct {
-	Time            time.Time   `json:"time"`
-	ObservedSeconds float64     `json:"observedSeconds"`
-	Rows            []statusRow `json:"members"`
-	Warning         string      `json:"warning,omitempty"`
+	Time            time.Time     `json:"time"`
+	ObservedSeconds float64       `json:"observedSeconds"`
+	Rows            []statusRow   `json:"members"`
+	Groups          []statusGroup `json:"groups,omitempty"`
+	Warning         string        `json:"warning,omitempty"`
 }
 
 type statusRow struct {
@@ -73,7 +74,7 @@ func sameNews(a, b statusRow) bool {
 	return a == b
 }
 
-var pulseTexts = map[survey.Pulse]string{survey.Renewing: "yes", survey.ForLife: "for life", survey.Unseen: "not seen", survey.Stale: "no, stale", survey.NoHolder: "-"}
+var pulseTexts = map[survey.Pulse]string{survey.Renewing: "yes", survey.ForLife: "for life", survey.Shared: "by seat", survey.Unseen: "not seen", survey.Stale: "no, stale", survey.NoHolder: "-"}
 
 func (t statusTable) write(out io.Writer, footer string) error {
 	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
@@ -93,11 +94,17 @@ func (t statusTable) write(out io.Writer, footer string) error {
 			printable.Text(row.Lock), row.State, cmp.Or(printable.Text(row.Holder), "-"), token, age, transitions, pulseTexts[row.Pulse],
 		}, "\t"))
 	}
-	if t.Warning != "" {
-		fmt.Fprintf(columns, "Warning: %s.\n", t.Warning)
+	if err := columns.Flush(); err != nil {
+		return err
 	}
-	fmt.Fprintln(columns, footer)
-	return columns.Flush()
+	for i := range t.Groups {
+		t.Groups[i].write(out)
+	}
+	if t.Warning != "" {
+		fmt.Fprintf(out, "Warning: %s.\n", t.Warning)
+	}
+	_, err := fmt.Fprintln(out, footer)
+	return err
 }
 
 func (t statusTable) errors() string {

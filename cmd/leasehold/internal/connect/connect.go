@@ -13,6 +13,7 @@ import (
 	"github.com/leasehold/leasehold/backends/etcd"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/lockspec"
+	"github.com/leasehold/leasehold/internal/machine/group"
 )
 
 // maxLocks is far above the two that a migration takes.
@@ -59,6 +60,19 @@ func (l Lock) At(endpoint string) Lock {
 	config.Endpoints = []string{endpoint}
 	narrowed, _ := openEtcd(config, l.Spec) // It has passed with the others.
 	return narrowed
+}
+
+// Seat is the lock of one seat in l's group of shards.
+func (l Lock) Seat(number int) (Lock, error) {
+	family, ok := l.Store.(driver.Family)
+	if !ok {
+		return Lock{}, fmt.Errorf("%s can't keep a group of shards", l.Name())
+	}
+	var err error
+	suffix := group.SeatSuffix(number)
+	l.Spec.Name += "." + suffix
+	l.Store, err = family.Sibling(suffix)
+	return l, err
 }
 
 // Locks checks the flags and the files that they name, and returns the locks in order.

@@ -46,6 +46,8 @@ type Options struct {
 	Observe time.Duration
 	// Observing is called before that watch, if there is one.
 	Observing func()
+	// Replicas says that the lock is for a group of shards with at least so many.
+	Replicas int
 }
 
 // Report is the findings, lock by lock.
@@ -77,6 +79,8 @@ type exam struct {
 	reader *survey.Reader
 	// namesake reads the other Kubernetes kind of the same name, unless that is examined too.
 	namesake *survey.Reader
+	// spread is nil unless the lock is a group of shards.
+	spread *survey.Spread
 }
 
 // Examine checks the locks of one election.
@@ -106,6 +110,8 @@ func Examine(ctx context.Context, locks []connect.Lock, options Options) Report 
 	for i, e := range exams {
 		snapshots = append(snapshots, e.reader.Snapshot)
 		if slices.Contains(readers, e.reader) {
+			e.spread = e.reader.Spread()
+			report.Observed += e.spread.ObserveSeats(ctx, e.Lock, e.Settings, func([]*survey.Reader) time.Duration { return e.Observe })
 			e.checkHolder()
 			e.checkAgreement(exams[:i])
 		}
@@ -116,6 +122,9 @@ func Examine(ctx context.Context, locks []connect.Lock, options Options) Report 
 		reader.Close()
 	}
 	report.Summary = summarize(snapshots)
+	if len(exams) == 1 && exams[0].spread != nil {
+		report.Summary = summarizeSpread(exams[0].spread)
+	}
 	return report
 }
 

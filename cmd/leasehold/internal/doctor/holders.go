@@ -24,6 +24,8 @@ func (e *exam) checkHolder() {
 		e.find(Fault, check, "the store stopped answering: "+errorText(r.Err), "check the store's health and the network to it")
 	case r.Token == math.MaxUint64:
 		e.find(Fault, check, "the stored token can't be exceeded, so nobody can acquire the lock", "stop all candidates and delete the record")
+	case pulse == survey.Shared:
+		e.checkSpread()
 	case pulse == survey.Renewing:
 		e.pass(check, "%s holds it and is renewing", holderOf(r))
 	case pulse == survey.ForLife:

@@ -44,7 +44,7 @@ func (e *exam) examineKube(ctx context.Context, locks []connect.Lock) {
 	})
 	checks.Go(func() { latency = e.measure(ctx) })
 	checks.Go(func() { e.namesake = e.dialNamesake(ctx, locks) })
-	denied, err := e.deniedVerbs(ctx)
+	denied, err := e.deniedVerbs(ctx, e.Spec.Name)
 	checks.Wait()
 
 	if user != "" {
@@ -52,6 +52,7 @@ func (e *exam) examineKube(ctx context.Context, locks []connect.Lock) {
 	}
 	e.find(namespace.Level, "namespace", namespace.Text, namespace.Fix)
 	e.checkVerbs(user, denied, err)
+	e.checkSeatVerbs(ctx, user)
 	e.checkLatency(latency, !slices.Contains(denied, "patch"))
 	// Otherwise the write fails for a reason that has been given.
 	if namespace.Level != Fault && e.reader.Err == nil && !slices.Contains(denied, write.verb) {

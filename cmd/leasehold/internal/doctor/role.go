@@ -35,13 +35,17 @@ type rule struct {
 	Verbs         []string `yaml:",flow"`
 }
 
-// manifest is a Role with every verb on this lock alone, and its binding if the user is known.
+// manifest is a Role with every verb on this lock and its seats alone, and its binding if the user is known.
 func (e *exam) manifest(user string) string {
 	name := fmt.Sprintf("leasehold-%s-%s", e.Spec.Kind, e.Spec.Name)
 	groups, resources := []string{e.apiGroup()}, []string{kube.Resource(e.kind())}
+	names := []string{e.Spec.Name}
+	for seat := range e.seats() {
+		names = append(names, e.seatName(seat+1))
+	}
 	objects := []rbacObject{{Kind: "Role", Metadata: reference{Name: name}, Rules: []rule{
 		{APIGroups: groups, Resources: resources, Verbs: []string{"create"}}, // RBAC can't limit it by name.
-		{APIGroups: groups, Resources: resources, ResourceNames: []string{e.Spec.Name}, Verbs: namedVerbs()},
+		{APIGroups: groups, Resources: resources, ResourceNames: names, Verbs: namedVerbs()},
 	}}}
 	if user != "" {
 		// A binding for each user, or applying this one would unbind the last.

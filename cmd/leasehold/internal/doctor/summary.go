@@ -42,6 +42,8 @@ func whyLeaderless(s *survey.Snapshot) string {
 	switch pulse, holder := s.Pulse, printable.Text(s.Identity()); {
 	case s.Err != nil:
 		return "can't be read"
+	case pulse == survey.Shared:
+		return "is a group of shards, which keeps plain candidates out"
 	case pulse == survey.Stale:
 		return fmt.Sprintf("has a stale holder, %s, and nobody took over", holder)
 	case pulse == survey.Unseen:

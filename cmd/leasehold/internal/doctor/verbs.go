@@ -22,7 +22,7 @@ func (e *exam) apiGroup() string {
 }
 
 // deniedVerbs asks the authorizer about each request as a candidate would send it.
-func (e *exam) deniedVerbs(ctx context.Context) (denied []string, err error) {
+func (e *exam) deniedVerbs(ctx context.Context, name string) (denied []string, err error) {
 	type review struct {
 		Status struct{ Allowed bool }
 		err    error
@@ -30,7 +30,7 @@ func (e *exam) deniedVerbs(ctx context.Context) (denied []string, err error) {
 	reviews := survey.Each(verbs, func(verb string) review {
 		attributes := map[string]string{"verb": verb, "group": e.apiGroup(), "resource": kube.Resource(e.kind()), "namespace": e.Spec.Namespace}
 		if verb != "create" { // Its URL has no name.
-			attributes["name"] = e.Spec.Name
+			attributes["name"] = name
 		}
 		reply, err := ask[review](ctx, e, e.Cluster, kube.Request{Path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"},
 			map[string]map[string]map[string]string{"spec": {"resourceAttributes": attributes}})
@@ -40,7 +40,7 @@ func (e *exam) deniedVerbs(ctx context.Context) (denied []string, err error) {
 	for i, review := range reviews {
 		err = cmp.Or(err, review.err)
 		// For get, the read that was really refused counts too.
-		if review.err == nil && !review.Status.Allowed || verbs[i] == "get" && e.reader.Err != nil {
+		if review.err == nil && !review.Status.Allowed || verbs[i] == "get" && name == e.Spec.Name && e.reader.Err != nil {
 			denied = append(denied, verbs[i])
 		}
 	}
@@ -57,15 +57,18 @@ func (e *exam) checkVerbs(user string, denied []string, err error) {
 	if denied == nil {
 		return
 	}
-	fix := "apply the manifest below"
-	if user == "" {
-		fix += ", and bind its Role to the candidate's account"
-	}
 	for _, verb := range denied {
 		level, cost := e.costOfLacking(verb)
-		e.find(level, check, fmt.Sprintf("may not %s %s in namespace %s, so %s", verb, kube.Resource(e.kind()), e.Spec.Namespace, cost), fix)
+		e.find(level, check, fmt.Sprintf("may not %s %s in namespace %s, so %s", verb, kube.Resource(e.kind()), e.Spec.Namespace, cost), applyManifest(user))
 	}
 	e.findings[len(e.findings)-1].Manifest = e.manifest(user)
+}
+
+func applyManifest(user string) string {
+	if user == "" {
+		return "apply the manifest below, and bind its Role to the candidate's account"
+	}
+	return "apply the manifest below"
 }
 
 func (e *exam) costOfLacking(verb string) (Level, string) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine/follow"
+	"github.com/leasehold/leasehold/internal/machine/group"
 	"github.com/leasehold/leasehold/internal/machine/safety"
 )
 
@@ -23,6 +24,8 @@ const (
 	Renewing Pulse = "renewing"
 	// ForLife is a Pod that holds the lock by owning it, and needn't renew.
 	ForLife Pulse = "forLife"
+	// Shared is the table of a group of shards, whose replicas renew their seats instead.
+	Shared Pulse = "shared"
 	// Unseen is a holder that has yet to show whether it renews.
 	Unseen Pulse = "unseen"
 	// Stale is a holder that has been quiet for as long as a candidate would wait.
@@ -61,6 +64,8 @@ func (r *Reader) believe(prev *driver.Observation, news safety.News, asked time.
 	switch {
 	case seen.State != driver.Held:
 		r.Pulse = NoHolder
+	case seen.Native && seen.Identity() == group.TableHolder:
+		r.Pulse = Shared
 	case seen.Alive && seen.AliveLag == 0 && !seen.Native && strings.HasPrefix(seen.Holder, "pod/"):
 		r.Pulse = ForLife
 	case !seen.Alive && r.tick.Now >= r.decidedAt:

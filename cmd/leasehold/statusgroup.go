@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"text/tabwriter"
+
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
+	"github.com/leasehold/leasehold/internal/machine/group"
+	"github.com/leasehold/leasehold/internal/printable"
+)
+
+// statusGroup is the spread of a group of shards.
+type statusGroup struct {
+	Lock     string          `json:"lock"`
+	Count    int             `json:"count"`
+	Unowned  int             `json:"unowned"`
+	Settling bool            `json:"settling,omitempty"`
+	Replicas []statusReplica `json:"replicas"`
+	Error    string          `json:"error,omitempty"`
+}
+
+type statusReplica struct {
+	Seat     int          `json:"seat"`
+	Lock     string       `json:"lock"`
+	Identity string       `json:"identity"`
+	Shards   int          `json:"shards"`
+	Share    int          `json:"share"`
+	Leaving  bool         `json:"leaving,omitempty"`
+	Pulse    survey.Pulse `json:"pulse,omitempty"`
+	Error    string       `json:"error,omitempty"`
+}
+
+func (t *statusTable) addGroup(lock string, spread *survey.Spread) {
+	if spread == nil {
+		return
+	}
+	g := statusGroup{Lock: lock, Replicas: []statusReplica{}}
+	if spread.Err != nil {
+		g.Error = printable.Short(spread.Err.Error())
+		t.Groups = append(t.Groups, g)
+		return
+	}
+	g.Count, g.Unowned, g.Settling = spread.Count(), spread.Unowned(), spread.Settling != 0
+	for _, seat := range spread.Seats {
+		g.Replicas = append(g.Replicas, statusReplica{
+			Seat: seat.Number, Lock: lock + "." + group.SeatSuffix(seat.Number), Identity: printable.Short(seat.Identity),
+			Shards: len(seat.Shards), Share: seat.Share, Leaving: seat.Leaving,
+		})
+	}
+	for i, seen := range spread.Pulses {
+		if g.Replicas[i].Pulse = seen.Pulse; seen.Err != nil {
+			g.Replicas[i].Error = printable.Short(seen.Err.Error())
+		}
+	}
+	t.Groups = append(t.Groups, g)
+}
+
+func (g *statusGroup) write(out io.Writer) {
+	lock := printable.Text(g.Lock)
+	if g.Error != "" {
+		fmt.Fprintf(out, "\n%s is a group of shards, but %s.\n", lock, printable.Text(g.Error))
+		return
+	}
+	fmt.Fprintf(out, "\n%s is a group. Shards: %d. Without an owner: %d. Replicas: %d.\n", lock, g.Count, g.Unowned, len(g.Replicas))
+	if g.Settling {
+		fmt.Fprintln(out, "Its table was made anew, and nobody works until earlier owners have been waited out.")
+	}
+	if len(g.Replicas) == 0 {
+		return
+	}
+	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(columns, "SEAT\tREPLICA\tSHARDS\tSHARE\tRENEWING")
+	for _, r := range g.Replicas {
+		share, pulse := strconv.Itoa(r.Share), pulseTexts[r.Pulse]
+		if r.Leaving {
+			share = "leaving"
+		}
+		if r.Error != "" {
+			pulse = "unknown: " + printable.Text(r.Error)
+		}
+		fmt.Fprintf(columns, "%s\t%s\t%d\t%s\t%s\n", printable.Text(r.Lock), printable.Text(r.Identity), r.Shards, share, pulse)
+	}
+	_ = columns.Flush() // The footer's write reports a failure.
+}
