@@ -66,6 +66,8 @@ func TestStatusAndDoctorShowAGroupAndItsRole(t *testing.T) {
 	assert.Contains(t, report, "Faults: 0. Advice: 0.")
 	assert.Regexp(t, "advice +seats .* billing.seat-6, so a new replica may have to wait", s.admin().doctor(0, asAccount+" --replicas 3"))
 
+	assert.Regexp(t, "advice +shards +a has 5 of 10 in seat 1, and was not seen to renew", s.doctor(0, billing+"--observe 0"))
+
 	leaveA()
 	leaveB()
 	assert.Contains(t, s.doctor(0, billing), "to go back to one leader, delete the record")

@@ -3,6 +3,7 @@ package kube
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,4 +20,12 @@ func TestPodNamespace(t *testing.T) {
 	namespace, err := podNamespace(file)
 	require.NoError(t, err)
 	assert.Equal(t, "shop", namespace)
+}
+
+func TestSiblingsNameMustFit(t *testing.T) {
+	s := &store{kind: "Lease", namespace: "shop", name: strings.Repeat("n", 246)}
+	_, err := s.Sibling("seat-1")
+	assert.NoError(t, err)
+	_, err = s.Sibling("seat-10")
+	assert.ErrorContains(t, err, "can't be the name of a Lease")
 }
