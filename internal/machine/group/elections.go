@@ -16,7 +16,7 @@ type election struct {
 	*machine.Machine
 	store int
 	// deadline is zero unless it has a term.
-	wake, deadline time.Duration
+	wake, deadline, beganAt time.Duration
 	// claimID is that of the latest term, and working is set until it has heard of that work's return.
 	claimID string
 	working bool
@@ -183,7 +183,7 @@ func (m *Machine) heed(e *election, n *machine.Notice) {
 	case machine.ClaimClosed:
 		m.notify(Notice{Kind: ClaimClosed, Store: e.store, ClaimID: n.ClaimID})
 	case machine.TermBegan:
-		e.claimID, e.working, m.work.reviewAt = n.ClaimID, true, 0
+		e.claimID, e.working, e.beganAt, m.work.reviewAt = n.ClaimID, true, m.t.Now, 0
 		m.notify(Notice{Kind: ClaimBegan, Store: e.store, ClaimID: n.ClaimID})
 	case machine.TermEnded:
 		if e == m.seat {
@@ -218,5 +218,5 @@ func (m *Machine) followHolder(e *election) {
 	if prev == nil || !seen.Equal(&prev.Record) {
 		e.changedAt, e.wasAlive = m.t.Now, false
 	}
-	e.seen, e.wasAlive, m.ring.vouching = seen, e.wasAlive || seen.Alive, m.ring.vouching || seen.Alive
+	e.seen, e.wasAlive = seen, e.wasAlive || seen.Alive
 }
