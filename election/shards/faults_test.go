@@ -66,7 +66,7 @@ func TestOutageWithinTheWindowMovesNothing(t *testing.T) {
 func TestTamperedTableStopsEveryShardAndIsWaitedOut(t *testing.T) {
 	for name, tamper := range map[string]func(c *crew, old driver.Record){
 		"was deleted": func(c *crew, _ driver.Record) { c.lock.Delete() },
-		"was blanked or garbled": func(c *crew, _ driver.Record) {
+		"was garbled or replaced": func(c *crew, _ driver.Record) {
 			record := c.record().Record
 			record.Data = record.Data[:len(record.Data)-3]
 			c.overwrite(record)
@@ -82,7 +82,8 @@ func TestTamperedTableStopsEveryShardAndIsWaitedOut(t *testing.T) {
 				tamper(c, old)
 				pass(time.Second)
 				c.requireSpread([]int{0, 0, 4}, a, b, unaware)
-				assert.Contains(t, b.log.String(), "the table of shards "+name)
+				// The slower of the two may see only what the other put in its place.
+				assert.Contains(t, a.log.String()+b.log.String(), "the table of shards "+name)
 				pass(window)
 				c.requireSpread([]int{0, 0, 0}, a, b, unaware)
 				unaware.client.Heal()

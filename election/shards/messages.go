@@ -44,7 +44,7 @@ func (r *run) logNotice(n *group.Notice) {
 	case group.Waiting:
 		r.tell(waitLevel(n.Wait.Reason), "standing by", "reason", r.explainWait(n.Wait))
 	case group.Tampered:
-		r.tell(carry.Logger.Warn, "the table of shards "+carry.TamperText(n.Cause)+"; all shards stop, and begin again after a wait", carry.ErrorDetails(n.Err)...)
+		r.tell(carry.Logger.Warn, "the table of shards "+tamperText(n.Cause)+"; all shards stop, and begin again after a wait", carry.ErrorDetails(n.Err)...)
 	case group.Election:
 		r.logInner(r.storeLog(n.Store), n.Inner)
 	default:
@@ -112,12 +112,20 @@ func (r *run) explainLoss(n *group.Notice) string {
 	case safety.Deposed:
 		text += "shows that another has taken this replica's place"
 	default:
-		text += carry.TamperText(n.Cause)
+		text += tamperText(n.Cause)
 	}
 	if n.Err != nil {
 		text += ": " + carry.ErrorText(n.Err)
 	}
 	return text
+}
+
+// tamperText allows for a replica that missed a deletion, and sees only what came after.
+func tamperText(cause safety.Cause) string {
+	if cause == safety.Overwritten {
+		return "was garbled or replaced"
+	}
+	return carry.TamperText(cause)
 }
 
 // failureLog allows one line for each lease duration, since shards tend to fail by the thousand.
