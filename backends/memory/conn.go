@@ -14,7 +14,7 @@ func (c conn) Dial(bool) driver.Conn { return c }
 func (c conn) Close()                {}
 
 func (c conn) Sibling(suffix string) (driver.Store, error) {
-	return conn{&Lock{store: c.store.named(c.store.name + "." + suffix), faults: c.faults}}, nil
+	return conn{&Lock{store: c.store.sibling(c.store.name + "." + suffix), faults: c.faults}}, nil
 }
 
 func always() bool   { return true }

@@ -26,19 +26,26 @@ type faults struct {
 
 // family is a store and its siblings.
 type family struct {
-	mu     sync.Mutex
-	stores map[string]*store
+	mu       sync.Mutex
+	siblings map[string]*store
 	// changed is closed when any record or any client's faults change.
 	changed chan struct{}
 }
 
-func (f *family) named(name string) *store {
+func (f *family) sibling(name string) *store {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.stores[name] == nil {
-		f.stores[name] = &store{family: f, name: name, current: driver.Observation{Record: driver.Record{State: driver.Absent}}}
+	if f.siblings == nil {
+		f.siblings = map[string]*store{}
 	}
-	return f.stores[name]
+	if f.siblings[name] == nil {
+		f.siblings[name] = f.newStore(name)
+	}
+	return f.siblings[name]
+}
+
+func (f *family) newStore(name string) *store {
+	return &store{family: f, name: name, current: driver.Observation{Record: driver.Record{State: driver.Absent}}}
 }
 
 type store struct {
@@ -54,8 +61,8 @@ type store struct {
 // New returns a lock that nobody holds. The name appears in logs; two locks with
 // one name are still separate.
 func New(name string) *Lock {
-	f := &family{stores: map[string]*store{}, changed: make(chan struct{})}
-	return &Lock{store: f.named("memory/" + name), faults: new(faults)}
+	f := &family{changed: make(chan struct{})}
+	return &Lock{store: f.newStore("memory/" + name), faults: new(faults)}
 }
 
 // Client returns another way to the same lock, with faults of its own. Give each
