@@ -144,14 +144,13 @@ func (g *Gate) Do(ctx context.Context, step func(ctx context.Context, term *Term
 // admit returns the opening that a step has entered. nested is set if ctx belongs to it
 // already. A write waits only for a term that follows ours with nobody in between.
 func (g *Gate) admit(ctx context.Context, write bool) (o *opening, nested bool, err error) {
-	if err := ctx.Err(); err != nil {
-		return nil, false, err
-	}
-	if o = g.openingOf(ctx); o != nil {
-		if !o.enter(true) {
-			return nil, true, fmt.Errorf("%w: the term that this step belongs to is over", ErrLost)
-		}
+	switch o = g.openingOf(ctx); {
+	case ctx.Err() != nil && (o == nil || o.term.Valid()):
+		return nil, false, ctx.Err()
+	case o != nil && o.enter(true):
 		return o, true, nil
+	case o != nil:
+		return nil, true, fmt.Errorf("%w: the term that this step belongs to is over", ErrLost)
 	}
 	// displaced is closed once another may have led since the term that the write began after.
 	var displaced chan struct{}

@@ -145,6 +145,8 @@ func TestNothingPassesTheGateAfterAPause(t *testing.T) {
 			lock.Hang()
 			clock.Suspend(time.Minute)
 			require.ErrorIs(t, write(ctx, a.Gate), election.ErrLost)
+			<-ctx.Done()
+			require.ErrorIs(t, write(ctx, a.Gate), election.ErrLost)
 			return nil
 		}))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
