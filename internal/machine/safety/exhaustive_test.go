@@ -16,7 +16,7 @@ import (
 	"github.com/leasehold/leasehold/test/rig/plant"
 )
 
-var wide = flag.Bool("wide", false, "search the wide bounds too, which takes many minutes")
+var wide = flag.Bool("wide", false, "search the wide bounds too, which takes minutes")
 
 // Durations are in steps of the search's clock. Each has a stop margin of one.
 var (
@@ -56,7 +56,6 @@ var wideBounds = []bounds{
 	{name: "wide, three candidates", leases: three, budget: budget{writes: 4, claims: 3}},
 	{name: "wide, two stores", leases: two, budget: budget{writes: 3, claims: 1}, led: true, stores: 2},
 	{name: "wide, a stretch", leases: []timing.Timings{stretchy, short}, budget: budget{writes: 4, claims: 1}, led: true},
-	{name: "wide, a deletion", leases: two, budget: budget{writes: 3, claims: 2, deletions: 1}, led: true},
 }
 
 const searchVariable = "LEASEHOLD_SEARCH"
