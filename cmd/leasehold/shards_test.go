@@ -76,6 +76,8 @@ func TestStatusAndDoctorShowAGroupAndItsRole(t *testing.T) {
 	s.do(http.MethodPatch, "leases", "billing", object{"metadata": object{"annotations": object{"leasehold/data": "edited"}}}, nil)
 	assert.Contains(t, s.run(0, "status"+unhurried+billing).stdout.String(), "doesn't match its checksum")
 	assert.Contains(t, s.doctor(0, billing), "It can't be told who has the shards")
+	s.do(http.MethodPatch, "leases", "billing", object{"spec": object{"holderIdentity": ""}}, nil)
+	assert.Contains(t, s.doctor(0, billing), "the table of shards has been overwritten")
 }
 
 func TestStatusShowsAGroupOnEtcdUnderTheLocksOwnRole(t *testing.T) {

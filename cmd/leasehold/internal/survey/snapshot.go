@@ -3,6 +3,7 @@
 package survey
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -61,11 +62,11 @@ func (r *Reader) believe(prev *driver.Observation, news safety.News, asked time.
 		r.Patience = follow.MaxAliveLag(seen)
 		r.decidedAt = r.view.HolderSince() + r.Patience
 	}
-	switch {
+	switch _, err := group.Decode(&seen.Record); {
+	case !errors.Is(err, group.ErrNoTable):
+		r.Pulse = Shared
 	case seen.State != driver.Held:
 		r.Pulse = NoHolder
-	case seen.Native && seen.Identity() == group.TableHolder:
-		r.Pulse = Shared
 	case seen.Alive && seen.AliveLag == 0 && !seen.Native && strings.HasPrefix(seen.Holder, "pod/"):
 		r.Pulse = ForLife
 	case !seen.Alive && r.tick.Now >= r.decidedAt:
