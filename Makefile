@@ -15,18 +15,21 @@ RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 BUSY := /(sim|simcmd|safety)(/|$$)
 # This one holds dozens of terms on one API server, and needs both cores for it.
 ALONE := test/kube
+# controller-runtime takes minutes to compile again, so only operator-race runs these
+# under the race detector. operator/newest runs them on its newest version.
+OPERATOR := /operator(/|$$)
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
-.PHONY: test compile busy alone race unraced lint cross demo bench chaos
+.PHONY: test compile busy alone race unraced operator operator-race operator-figures lint cross demo bench chaos
 
 test: compile
-	@$(MAKE) -sk busy alone race unraced lint
+	@$(MAKE) -sk busy alone race unraced operator lint
 
 # Compiling beside running elections would starve them, so it is done first.
 compile:
 	@$(call each,$(CODE),$(COMPILE) ./...)
-	@$(call each,tools/etcd test/peers/v0.23,$(COMPILE) tool)
-	@$(call each,$(RACED),$(COMPILE) -race -test ./...)
+	@$(call each,tools/etcd test/peers/v0.23 operator/newest,$(COMPILE) tool)
+	@$(call each,$(RACED),$(COMPILE) -race -test $$(go list ./... | grep -Ev '$(OPERATOR)'))
 
 busy:
 	@$(TEST) -race $$(go list ./... | grep -E '$(BUSY)')
@@ -35,10 +38,20 @@ alone:
 	@$(TEST) -race ./$(ALONE)
 
 race:
-	@$(call each,$(RACED),$(TEST) -race $$(go list ./... | grep -Ev '$(BUSY)|/$(ALONE)$$'))
+	@$(call each,$(RACED),$(TEST) -race $$(go list ./... | grep -Ev '$(BUSY)|$(OPERATOR)|/$(ALONE)$$'))
 
 unraced:
 	@$(call each,$(UNRACED),$(TEST) ./...)
+
+operator:
+	@$(TEST) ./operator/...
+	@cd operator/newest && $(TEST) github.com/leasehold/leasehold/operator
+
+operator-race:
+	@$(TEST) -race ./operator/...
+
+operator-figures:
+	LEASEHOLD_FIGURES=1 $(TEST) -count 1 -v -timeout 1h ./operator/example $(ARGS)
 
 lint: $(LINTER)
 	@$(call each,$(CODE),go vet ./... && $(LINTER) run ./...)
