@@ -83,6 +83,23 @@ func TestEvents(t *testing.T) {
 	}
 }
 
+func TestTheGate(t *testing.T) {
+	t.Parallel()
+	results, _, _ := runTiny(t, "-sections outages,failover,gate,steps -outages 3s -outage-trials 1 -steps 10ms -contenders lease/leasehold-gated,client-go-v0.38")
+	require.Len(t, results.Outages.Figures, 2*2)
+	for _, cell := range results.Outages.Figures {
+		assert.Equal(t, 1, cell.Resumed.N, cell.Contender)
+		assert.Positive(t, cell.Resumed.P50, "the outage didn't end the term of %s", cell.Contender)
+	}
+	require.Len(t, results.Failover.Figures, 2)
+	for _, gaps := range results.Failover.Figures {
+		assert.Positive(t, gaps.After[measure.Crash].P50, gaps.Contender)
+		assert.Positive(t, gaps.RequestsPerSecond, gaps.Contender)
+	}
+	assert.Len(t, results.Gate.Figures, 3*2)
+	assert.Len(t, results.Steps.Figures, 2)
+}
+
 func TestScale(t *testing.T) {
 	t.Parallel()
 	results, _, _ := runTiny(t, "-sections candidates,locks")

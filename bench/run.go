@@ -20,7 +20,10 @@ import (
 	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
-var sectionNames = []string{"latency", "sweep", "events", "candidates", "locks", "simulator", "footprint"}
+var (
+	gateSections = []string{"outages", "failover", "gate", "steps"}
+	sectionNames = append([]string{"latency", "sweep", "events", "candidates", "locks", "simulator", "footprint"}, gateSections...)
+)
 
 // session is one run of the command. After an error it runs no more sections.
 type session struct {
@@ -49,6 +52,10 @@ func run(ctx context.Context, o *options, servers *measure.Servers, args []strin
 	section(ctx, s, "footprint", &s.results.Footprint, func(_ *measure.Rig, ctx context.Context) (measure.Footprint, error) {
 		return measure.MeasureFootprint(ctx)
 	})
+	section(ctx, s, "outages", &s.results.Outages, onServers((*measure.Rig).ThroughOutages))
+	section(ctx, s, "failover", &s.results.Failover, onServers((*measure.Rig).Failovers))
+	section(ctx, s, "gate", &s.results.Gate, onServers((*measure.Rig).Latency))
+	section(ctx, s, "steps", &s.results.Steps, onServers((*measure.Rig).LatencySteps))
 	if s.err != nil {
 		return s.err
 	}
@@ -79,7 +86,16 @@ func section[Figures any](ctx context.Context, s *session, name string, target *
 	if s.err != nil || !slices.Contains(s.sections, name) {
 		return
 	}
-	rig, began, ticksBefore := &measure.Rig{Plan: s.Plan, Servers: s.servers}, time.Now(), readTicks()
+	plan, takesPart := s.Plan, measure.Contender.Ungated
+	if slices.Contains(gateSections, name) {
+		takesPart = measure.Contender.BesideTheGate
+	}
+	plan.Contenders = slices.DeleteFunc(slices.Clone(plan.Contenders), func(c measure.Contender) bool { return !takesPart(c) })
+	if len(plan.Contenders) == 0 && name != "footprint" {
+		fmt.Fprintf(s.progress, "%s is left out, as none of -contenders takes part in it\n", name)
+		return
+	}
+	rig, began, ticksBefore := &measure.Rig{Plan: plan, Servers: s.servers}, time.Now(), readTicks()
 	stop := s.showProgress(name, rig, began)
 	figures, err := take(rig, ctx)
 	stop()
@@ -88,7 +104,7 @@ func section[Figures any](ctx context.Context, s *session, name string, target *
 		return
 	}
 	*target = &report.Section[Figures]{Figures: figures, Conditions: report.Conditions{
-		Command: s.command, Machine: machine(), Plan: s.Plan, Took: time.Since(began), Busy: readTicks().busySince(ticksBefore),
+		Command: s.command, Machine: machine(), Plan: plan, Took: time.Since(began), Busy: readTicks().busySince(ticksBefore),
 	}}
 	s.err = s.save()
 }

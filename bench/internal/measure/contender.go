@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leasehold/leasehold/internal/timing"
 	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
@@ -34,13 +35,34 @@ type Contender struct {
 	Basic bool `json:",omitempty"`
 	// Tuned is client-go with a request timeout and ReleaseOnCancel.
 	Tuned bool `json:",omitempty"`
+	// Gated work runs on through a lapse. Short also has the timings of that name, whatever the plan's are.
+	Gated, Short bool `json:",omitempty"`
 }
+
+// Short are the timings of a Short contender.
+var Short = timing.Timings(worker.ShortTimings)
 
 // Contenders are all that can be measured.
 var Contenders = slices.Concat(
 	onKubernetes(Lease, fleet.ClientGo), onKubernetes(ConfigMap, fleet.ClientGoOld), onKubernetes(Multi, fleet.ClientGoOld),
 	[]Contender{{Library: fleet.Leasehold, Backend: Etcd}, {Library: fleet.Concurrency, Backend: Etcd}},
+	[]Contender{
+		{Library: fleet.Leasehold, Backend: Lease, Gated: true}, short(Lease),
+		{Library: fleet.Leasehold, Backend: Lease, Gated: true, Short: true, Basic: true},
+		{Library: fleet.ClientGoGated, Backend: Lease, Gated: true, Tuned: true},
+		short(ConfigMap), short(Multi), {Library: fleet.Leasehold, Backend: Etcd, Gated: true}, short(Etcd),
+	},
 )
+
+func short(backend Backend) Contender {
+	return Contender{Library: fleet.Leasehold, Backend: backend, Gated: true, Short: true}
+}
+
+// Ungated contenders are in the sections that count lost terms.
+func (c Contender) Ungated() bool { return !c.Gated }
+
+// BesideTheGate contenders are in the sections on the gate: those that have one, and etcd's only peer.
+func (c Contender) BesideTheGate() bool { return c.Gated || c.Library == fleet.Concurrency }
 
 func onKubernetes(backend Backend, peer fleet.Program) []Contender {
 	return []Contender{
@@ -56,9 +78,15 @@ func (c Contender) String() string { return string(c.Backend) + "/" + c.Setup() 
 func (c Contender) Setup() string {
 	name := strings.TrimSuffix(string(c.Library), "-v0.23")
 	switch {
+	case c.Short:
+		name += "-short"
+	case c.Gated && c.Ours():
+		name += "-gated"
+	}
+	switch {
 	case c.Basic:
 		return name + "-basic"
-	case c.Tuned:
+	case c.Tuned && !c.Gated:
 		return name + "-tuned"
 	}
 	return name

@@ -34,13 +34,17 @@ func Outage(lease time.Duration) time.Duration { return lease * 5 / 3 }
 type Gaps struct {
 	Contender Contender
 	After     map[Event]Quantiles
+	// RequestsPerSecond is the steady rate of an election, where Failovers measured it.
+	RequestsPerSecond float64 `json:",omitempty"`
 
 	mu      sync.Mutex
 	samples map[Event][]time.Duration
 }
 
 // Events takes elections of real processes through each event in turn.
-func (r *Rig) Events(ctx context.Context) ([]*Gaps, error) {
+func (r *Rig) Events(ctx context.Context) ([]*Gaps, error) { return r.trials(ctx, r.runTrial) }
+
+func (r *Rig) trials(ctx context.Context, run func(context.Context, *Gaps) error) ([]*Gaps, error) {
 	var all []*Gaps
 	trials := 0
 	for _, c := range r.Contenders {
@@ -53,7 +57,7 @@ func (r *Rig) Events(ctx context.Context) ([]*Gaps, error) {
 			jobs.start(gaps.Contender, func(ctx context.Context) error {
 				// Starting a process takes the processor for longer than a handover does.
 				pauseUpTo(ctx, time.Duration(trials)*150*time.Millisecond)
-				return r.runTrial(ctx, gaps)
+				return run(ctx, gaps)
 			})
 		}
 	}

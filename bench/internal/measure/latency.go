@@ -9,6 +9,7 @@ import (
 	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/history"
 	"github.com/leasehold/leasehold/test/rig/proc"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 const (
@@ -25,8 +26,12 @@ type Stability struct {
 	// Watched is the real time that was judged. It StandsFor more if the calm
 	// between spells was cut short. The profile was InForce for part of it.
 	Watched, StandsFor, InForce time.Duration
-	Losses                      int
+	Losses, Restarts            int
 	Unled, Shared               time.Duration
+	// Later is the time after the first minute of a lasting profile, and UnledLater its part without a worker.
+	Later, UnledLater time.Duration `json:",omitempty"`
+	// Step is set by LatencySteps.
+	Step *Step `json:",omitempty"`
 	// Requests and Renewals were seen while the profile was in force.
 	Requests int
 	Renewals Quantiles
@@ -39,6 +44,14 @@ type Stability struct {
 func (s *Stability) LossesPerDay() float64 {
 	return float64(s.Losses) * float64(day) / float64(s.StandsFor)
 }
+
+// RestartsPerDay is for one election.
+func (s *Stability) RestartsPerDay() float64 {
+	return float64(s.Restarts) * float64(day) / float64(s.StandsFor)
+}
+
+// LedLater is the share of Later with a worker.
+func (s *Stability) LedLater() float64 { return 1 - float64(s.UnledLater)/float64(max(s.Later, 1)) }
 
 // Led is the share of time with a worker.
 func (s *Stability) Led() float64 { return 1 - float64(s.Unled)/float64(s.StandsFor) }
@@ -74,16 +87,39 @@ func (r *Rig) ConstantLatency(ctx context.Context) ([]*Stability, error) {
 	return cells, r.weatherAll(ctx, cells, min(r.Duration, 4*r.Timings.LeaseDuration))
 }
 
-func (r *Rig) weatherAll(ctx context.Context, cells []*Stability, duration time.Duration) (err error) {
-	crowds, elections := map[fleet.Program]*fleet.Process{}, 0
+// crowds has a process for each library.
+type crowds map[fleet.Program]*fleet.Process
+
+// launchCrowds returns those that it launched, even after an error.
+func (r *Rig) launchCrowds() (crowds, error) {
+	all := crowds{}
+	for _, c := range r.Contenders {
+		if all[c.Library] == nil {
+			crowd, err := fleet.Launch(c.Library)
+			if err != nil {
+				return all, err
+			}
+			all[c.Library] = crowd
+		}
+	}
+	return all, nil
+}
+
+func (all crowds) kill() {
+	for _, crowd := range all {
+		crowd.Kill()
+	}
+}
+
+func (r *Rig) weatherAll(ctx context.Context, cells []*Stability, duration time.Duration) error {
+	crowds, err := r.launchCrowds()
+	defer crowds.kill()
+	if err != nil {
+		return err
+	}
+	elections := 0
 	for _, cell := range cells {
 		elections += cell.Elections
-		if library := cell.Contender.Library; crowds[library] == nil {
-			if crowds[library], err = fleet.Launch(library); err != nil {
-				return err
-			}
-			defer crowds[library].Kill()
-		}
 	}
 	// Each start costs the server some handshakes, which mustn't come all at once.
 	rampUp := r.Timings.RetryPeriod + time.Duration(elections)*20*time.Millisecond
@@ -113,17 +149,9 @@ func (r *Rig) weatherOne(ctx context.Context, crowd *fleet.Process, cell *Stabil
 	defer closeRelay()
 	var election fleet.Fleet
 	defer election.Close()
-	config := r.configure(r.tenant, cell.Contender, way)
-	config.Crowded = true
-	election.Join(crowd, config)
-	if _, _, err := r.awaitTerm(ctx, &election, 0); err != nil {
+	if err := r.elect(ctx, &election, crowd, cell.Contender, way); err != nil {
 		return err
 	}
-	for range replicas - 1 {
-		pauseUpTo(ctx, r.Timings.RetryPeriod)
-		election.Join(crowd, config)
-	}
-	r.settle(ctx)
 
 	from, p := history.Now(), &cell.Profile
 	spells, spell, calm := 1, duration, time.Duration(0)
@@ -140,15 +168,38 @@ func (r *Rig) weatherOne(ctx context.Context, crowd *fleet.Process, cell *Stabil
 	to := history.Now()
 	tally := election.History().Tally(from, to)
 	requests, renewals := w.metered()
+	if cell.Step != nil {
+		cell.Step.follow(ctx, &election, from, to)
+	}
 
 	cell.mu.Lock()
 	defer cell.mu.Unlock()
+	cell.Restarts += restartsOf(cell.Contender, &election, from, to)
+	if later := from + time.Minute; p.Every == 0 && later < to {
+		cell.Later, cell.UnledLater = cell.Later+to-later, cell.UnledLater+election.History().Tally(later, to).Unled
+	}
 	cell.Watched += to - from
 	cell.StandsFor += max(to-from, time.Duration(spells)*p.Every)
 	cell.InForce += time.Duration(spells) * spell
 	cell.Losses, cell.Unled, cell.Shared = cell.Losses+tally.Ended, cell.Unled+tally.Unled, cell.Shared+tally.Shared
 	cell.Requests, cell.renewals = cell.Requests+requests, append(cell.renewals, renewals...)
 	return crowd.Err()
+}
+
+// elect starts a leader in crowd, and then its standbys.
+func (r *Rig) elect(ctx context.Context, election *fleet.Fleet, crowd *fleet.Process, c Contender, way worker.Config) error {
+	config := r.configure(r.tenant, c, way)
+	config.Crowded = true
+	election.Join(crowd, config)
+	if _, _, err := r.awaitTerm(ctx, election, 0); err != nil {
+		return err
+	}
+	for range replicas - 1 {
+		pauseUpTo(ctx, r.Timings.RetryPeriod)
+		election.Join(crowd, config)
+	}
+	r.settle(ctx)
+	return nil
 }
 
 // settle lets standbys find their leader, and ends at any phase of any library's renewals.

@@ -28,6 +28,11 @@ type Plan struct {
 	Duration  time.Duration
 	// Sweep lists the constant latencies.
 	Sweep []time.Duration
+	// Steps lists the latencies that the gated contenders meet at once.
+	Steps []time.Duration
+	// Outages lists their lengths, and OutageTrials is the number of each for leasehold on a Lease.
+	Outages      []time.Duration
+	OutageTrials int
 	// Trials is the number of each event for a headline contender.
 	Trials int
 	// Candidates on one lock, and Locks in one process, list the sizes.
@@ -65,6 +70,9 @@ func (r *Rig) Start() (err error) {
 // configure makes config, which has the way to a server, campaign for a new lock of t's.
 func (r *Rig) configure(t *tenant, c Contender, config worker.Config) worker.Config {
 	config.Locks, config.Timings, config.Tuned = t.newLock(c), worker.Timings(r.Timings), c.Tuned
+	if config.Gated = c.Gated; c.Short {
+		config.Timings = worker.ShortTimings
+	}
 	// Only the beginning and the end of the work matter.
 	config.Step = relay.Forever
 	return config
@@ -73,7 +81,7 @@ func (r *Rig) configure(t *tenant, c Contender, config worker.Config) worker.Con
 // awaitTerm waits for a term that began after the given time and that, in a crowd, goes on.
 func (r *Rig) awaitTerm(ctx context.Context, election *fleet.Fleet, after time.Duration) (*fleet.Worker, history.Span, error) {
 	crowded := election.Workers()[0].Config.Crowded
-	limit := 8*r.Timings.LeaseDuration + time.Minute
+	limit := 8*r.Timings.LeaseDuration + time.Minute + 2*Short.MaxLeaseDuration
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
 	return election.Await(ctx, func(s history.Span) bool { return s.Start > after && (!crowded || s.End == history.Ongoing) })

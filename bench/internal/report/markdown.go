@@ -47,6 +47,7 @@ func (r *Results) Markdown() string {
 		p.heading("Footprint", s.Conditions)
 		p.footprint(s.Figures)
 	}
+	p.gate(r)
 	return strings.TrimSuffix(p.String(), "\n")
 }
 

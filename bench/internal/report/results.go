@@ -17,6 +17,10 @@ type Results struct {
 	Candidates *Section[[]*measure.Cost]       `json:",omitempty"`
 	Locks      *Section[[]*measure.Cost]       `json:",omitempty"`
 	Simulator  *Section[[]*measure.Simulation] `json:",omitempty"`
+	Outages    *Section[[]*measure.Survival]   `json:",omitempty"`
+	Failover   *Section[[]*measure.Gaps]       `json:",omitempty"`
+	Gate       *Section[[]*measure.Stability]  `json:",omitempty"`
+	Steps      *Section[[]*measure.Stability]  `json:",omitempty"`
 	Footprint  *Section[measure.Footprint]     `json:",omitempty"`
 }
 
