@@ -1,7 +1,7 @@
 // Package e2e_test elects real processes on a real kube-apiserver and etcd.
 //
 // With LEASEHOLD_FIGURES=N, TestFaults runs N trials at the default timings and
-// prints the gaps that it measured.
+// prints the gaps that it measured, and the test of a slow webhook prints the time led.
 package e2e_test
 
 import (
@@ -40,7 +40,7 @@ func run(m *testing.M) (status int, err error) {
 		return m.Run(), nil
 	}
 	// Compiling beside running elections would starve them.
-	for _, program := range []fleet.Program{fleet.Leasehold, fleet.ClientGo, fleet.ClientGoOld, fleet.Concurrency} {
+	for _, program := range []fleet.Program{fleet.Leasehold, fleet.ClientGo, fleet.ClientGoOld, fleet.ClientGoGated, fleet.Concurrency} {
 		if _, err := program.Build(); err != nil {
 			return 0, err
 		}
