@@ -17,7 +17,7 @@ var (
 
 // recoveryBound allows for a dead holder's lease, a claim that fails, its
 // standing back, and etcd's native lease and election, which don't scale.
-const recoveryBound = 5 * lease
+func recoveryBound(longestLease time.Duration) time.Duration { return 5 * longestLease }
 
 // heal is the end of a round's faults, on the clock of [history.Now].
 type heal struct {
@@ -28,9 +28,9 @@ type heal struct {
 
 // recovery returns the first term that shows an election to work after the heal.
 // One that merely runs out what it had left doesn't.
-func (h heal) recovery(spans history.History) (history.Span, bool) {
+func (h heal) recovery(spans history.History, longestLease time.Duration) (history.Span, bool) {
 	for _, span := range spans {
-		if span.Start > h.at || span.End > h.at+lease {
+		if span.Start > h.at || span.End > h.at+longestLease {
 			return span, true
 		}
 	}
@@ -43,6 +43,8 @@ type evidence struct {
 	spans  history.History
 	writes []write
 	heals  []heal
+	// longestLease is the most that the election was configured to ask for.
+	longestLease time.Duration
 }
 
 func (e evidence) violations() []error {
@@ -73,10 +75,11 @@ func (e evidence) staleWrites() (found []error) {
 }
 
 func (e evidence) lateLeaders() (found []error) {
+	bound := recoveryBound(e.longestLease)
 	for _, h := range e.heals {
-		if span, ok := h.recovery(e.spans); !ok || span.Start > h.steady+recoveryBound {
+		if span, ok := h.recovery(e.spans, e.longestLease); !ok || span.Start > h.steady+bound {
 			found = append(found, fmt.Errorf("%w: the servers answered from %.4fs on, and no term began within %s",
-				errNoLeader, h.steady.Seconds(), recoveryBound))
+				errNoLeader, h.steady.Seconds(), bound))
 		}
 	}
 	return found

@@ -16,6 +16,7 @@ const second = time.Second
 // sound is a history in which a is cut off, b takes over, and a's last write comes too late.
 func sound() evidence {
 	return evidence{
+		longestLease: lease,
 		spans: history.History{
 			{Worker: "a", Token: 1, Start: 1 * second, End: 5 * second},
 			{Worker: "b", Token: 2, Start: 8 * second, End: 20 * second},
@@ -46,13 +47,18 @@ func TestCheckerFindsWhatIsPlanted(t *testing.T) {
 		"a term that only runs out": {func(e *evidence) {
 			e.heals[1] = heal{at: 19 * second, steady: 19 * second}
 		}, errNoLeader},
+		"a leader that waited out a stretched lease": {func(e *evidence) {
+			e.heals[1], e.longestLease = heal{at: 30 * second, steady: 30 * second}, maxLease
+			e.spans[1].End = 29 * second
+			leadAt(e, 31*second+recoveryBound(lease))
+		}, nil},
 		"a late leader": {func(e *evidence) {
 			e.heals[1] = heal{at: 30 * second, steady: 30 * second}
-			leadAt(e, 31*second+recoveryBound)
+			leadAt(e, 31*second+recoveryBound(lease))
 		}, errNoLeader},
 		"a leader as late as the servers": {func(e *evidence) {
 			e.heals[1] = heal{at: 30 * second, steady: 32 * second}
-			leadAt(e, 31*second+recoveryBound)
+			leadAt(e, 31*second+recoveryBound(lease))
 		}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -23,6 +23,8 @@ type contest struct {
 	name    string
 	program fleet.Program
 	locks   []string
+	// gated elections work behind a gate, and their lease stretches.
+	gated bool
 
 	fleet    fleet.Fleet
 	seats    [processes]seat
@@ -62,12 +64,21 @@ func newContests() []*contest {
 		{name: "configmap", program: fleet.Leasehold, locks: []string{worker.ConfigMap}},
 		{name: "etcd", program: fleet.Leasehold, locks: []string{worker.Etcd}},
 		{name: "multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Lease, worker.Etcd}},
+		{name: "gated-lease", program: fleet.Leasehold, locks: []string{worker.Lease}, gated: true},
+		{name: "gated-multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Etcd}, gated: true},
 		{name: "client-go", program: fleet.ClientGo, locks: []string{worker.Lease}},
 	}
 }
 
 // control reports whether the election is there to show that the checker can fail.
 func (c *contest) control() bool { return c.program != fleet.Leasehold }
+
+func (c *contest) longestLease() time.Duration {
+	if c.gated {
+		return maxLease
+	}
+	return lease
+}
 
 // connect gives each seat its own way to each server.
 func (c *contest) connect(to *servers) error {
@@ -77,6 +88,9 @@ func (c *contest) connect(to *servers) error {
 		s.config = worker.Config{
 			Identity: fmt.Sprint(c.name, "-", i), Timings: timings, Tuned: true,
 			Drain: drains[i], Step: 40 * time.Millisecond,
+		}
+		if c.gated {
+			s.config.Gated, s.config.MaxLeaseDuration = true, maxLease
 		}
 		for _, kind := range c.locks {
 			s.config.Locks = append(s.config.Locks, worker.Lock{Kind: kind, Namespace: to.namespace, Name: c.name})
@@ -170,7 +184,7 @@ func (c *contest) judgeExit(w *fleet.Worker, asked bool) {
 }
 
 func (c *contest) judge(heals []heal) (evidence, []error) {
-	e := evidence{spans: c.fleet.History(), writes: c.resource.writes()}
+	e := evidence{spans: c.fleet.History(), writes: c.resource.writes(), longestLease: c.longestLease()}
 	// No round waits for the control to recover.
 	if !c.control() {
 		e.heals = heals

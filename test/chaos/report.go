@@ -12,6 +12,7 @@ import (
 
 	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/history"
+	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
 // Report is the result of a run.
@@ -25,8 +26,10 @@ type Report struct {
 
 // outcome is the result of one election.
 type outcome struct {
-	name    string
-	control bool
+	name           string
+	control, gated bool
+	// restarts and leaseChanges are reported by gated workers alone.
+	restarts, leaseChanges int
 	evidence
 	violations []error
 	workers    []*fleet.Worker
@@ -36,6 +39,7 @@ type outcome struct {
 
 func (o *outcome) fill(c *contest, heals []heal) {
 	o.name, o.control, o.workers = c.name, c.control(), c.fleet.Workers()
+	o.gated, o.restarts, o.leaseChanges = c.gated, len(c.fleet.Events(worker.Restarted)), len(c.fleet.Events(worker.Stretched))
 	o.evidence, o.violations = c.judge(heals)
 }
 
@@ -72,9 +76,9 @@ func (r *Report) String() string {
 	fmt.Fprintf(&text, "%s\n\n", strings.Join(counts, ", "))
 
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "election\tterms\twrites\tfenced off\ttwo workers\ttoken order\tstale accepted\tno leader\tfailed exits\tslowest recovery")
+	fmt.Fprintln(table, "election\tterms\trestarts\tlease changes\twrites\tfenced off\ttwo workers\ttoken order\tstale accepted\tno leader\tfailed exits\tslowest recovery")
 	for _, o := range r.elections {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d", o.name, len(o.spans), len(o.writes), count(o.writes, func(w write) bool { return !w.accepted }))
+		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%d", o.name, len(o.spans), o.gateCounts(), len(o.writes), count(o.writes, func(w write) bool { return !w.accepted }))
 		for _, violation := range []error{history.ErrOverlap, history.ErrTokenOrder, errStaleWrite, errNoLeader, errExit} {
 			fmt.Fprintf(table, "\t%d", count(o.violations, func(err error) bool { return errors.Is(err, violation) }))
 		}
@@ -94,13 +98,20 @@ func (r *Report) String() string {
 	return text.String()
 }
 
+func (o *outcome) gateCounts() string {
+	if !o.gated {
+		return "-\t-"
+	}
+	return fmt.Sprint(o.restarts, "\t", o.leaseChanges)
+}
+
 func (o *outcome) slowestRecovery() string {
 	if len(o.heals) == 0 {
 		return "not judged"
 	}
 	waits := []time.Duration{0}
 	for _, h := range o.heals {
-		span, ok := h.recovery(o.spans)
+		span, ok := h.recovery(o.spans, o.longestLease)
 		if !ok {
 			return "never"
 		}

@@ -88,8 +88,8 @@ func (r *run) play(ctx context.Context) error {
 		}
 		r.report.elapsed = history.Now() - start
 	}
-	// Requests that a fault left hanging are given up within a lease.
-	proc.Sleep(ctx, lease*3/2)
+	// Requests that a fault left hanging are given up within the longest lease.
+	proc.Sleep(ctx, maxLease+lease/2)
 	for i, c := range r.contests {
 		r.report.elections[i].end = c.weighSurvivor()
 	}
@@ -133,7 +133,7 @@ func (r *run) round(ctx context.Context, faults []fault) error {
 
 func (r *run) recovered(h heal) bool {
 	for _, c := range r.contests {
-		if _, ok := h.recovery(c.fleet.History()); !ok && !c.control() {
+		if _, ok := h.recovery(c.fleet.History(), c.longestLease()); !ok && !c.control() {
 			return false
 		}
 	}

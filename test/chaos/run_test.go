@@ -32,6 +32,7 @@ func TestAMinuteOfChaos(t *testing.T) {
 	}
 	for _, o := range report.elections {
 		assert.GreaterOrEqual(t, len(o.spans), 2, "terms of %s", o.name)
+		assert.Equal(t, o.gated, o.leaseChanges > 0, "whether the lease of %s stretched", o.name)
 		assert.Positive(t, o.end.Goroutines, "goroutines of the survivor of %s", o.name)
 	}
 }

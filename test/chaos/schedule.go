@@ -14,7 +14,9 @@ import (
 var timings = worker.Timings{LeaseDuration: lease, RenewDeadline: 2 * time.Second, RetryPeriod: 400 * time.Millisecond}
 
 const (
-	lease       = 3 * time.Second
+	lease = 3 * time.Second
+	// maxLease is for the elections that stretch. A round waits for their recovery, so it is modest.
+	maxLease    = 3 * lease
 	roundLength = 4 * lease
 	processes   = 5
 	etcdMembers = 3

@@ -125,7 +125,7 @@ const promptly = lease / 3
 
 // probe writes through each server.
 func (s *servers) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, recoveryBound)
+	ctx, cancel := context.WithTimeout(ctx, recoveryBound(lease))
 	defer cancel()
 	for _, member := range s.etcd.Members {
 		// A client that is kept would still be backing off from a restarted member.
@@ -163,7 +163,7 @@ func (s *servers) watchHeal(ctx context.Context, recovered func(heal) bool) (hea
 		}
 		well = err == nil
 		switch {
-		case h.at != 0 && recovered(h), well && now > h.steady+recoveryBound+promptly:
+		case h.at != 0 && recovered(h), well && now > h.steady+recoveryBound(maxLease)+promptly:
 			return h, nil
 		case !well && now > giveUp:
 			return h, fmt.Errorf("the servers were not well %s after the faults had ended: %w", patience, err)
