@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"os/exec"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -99,7 +98,7 @@ func (c *candidate) giveUpInTime(waiting context.Context) {
 	}
 	// Each run begins its wait for a dead holder anew, so runs that all gave up sooner
 	// would never get the lock.
-	overtime, cancel := context.WithTimeout(waiting, c.config.LeaseDuration)
+	overtime, cancel := context.WithTimeout(waiting, max(c.config.LeaseDuration, c.config.MaxLeaseDuration))
 	defer cancel()
 	for status := range c.elector.Observe(overtime) {
 		if !status.WaitingOut && !status.IsLeader() {
@@ -177,21 +176,14 @@ func (c *candidate) work(ctx context.Context, term *election.Term, signals <-cha
 		}
 		return supervise.Outcome{Lost: !term.Valid()}, nil
 	}
+	env := append(os.Environ(), "LEASEHOLD_TOKEN="+strconv.FormatUint(term.Token(), 10), "LEASEHOLD_IDENTITY="+c.config.Identity)
 	return c.command.Run(term, supervise.Options{
-		Env: environment("LEASEHOLD_TOKEN="+strconv.FormatUint(term.Token(), 10), "LEASEHOLD_IDENTITY="+c.config.Identity),
+		// Environ keeps the last of each name, so ours replace those of a leasehold further out.
+		Env: (&exec.Cmd{Env: env}).Environ(),
 		// The other half is for the kill to take effect, and for clocks that differ in rate.
+		// It doesn't stretch: we may be paused before the guardian hears that the lease has shrunk.
 		Grace:   timingsOf(c.config).StopMargin() / 2,
 		Signals: signals,
 		Logger:  c.config.Logger,
 	})
-}
-
-// environment is ours with settings, which replace those of a leasehold further out.
-func environment(settings ...string) []string {
-	env := os.Environ()
-	for _, setting := range settings {
-		name, _, _ := strings.Cut(setting, "=")
-		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
-	}
-	return append(env, settings...)
 }
