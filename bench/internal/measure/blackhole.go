@@ -2,9 +2,11 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
+	"time"
 )
 
 // blackHole is a wire that can be cut for long. Unlike relay.TCP it forgets a connection that
@@ -23,8 +25,15 @@ func newBlackHole(target string) (*blackHole, error) {
 	}
 	b := &blackHole{listener: listener, target: target}
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go b.serve(client)
+		for {
+			switch client, err := listener.Accept(); {
+			case err == nil:
+				go b.serve(client)
+			case errors.Is(err, net.ErrClosed):
+				return
+			default:
+				time.Sleep(10 * time.Millisecond) // out of descriptors
+			}
 		}
 	}()
 	return b, nil
