@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,13 +24,16 @@ type contest struct {
 	locks   []string
 	// gated elections work behind a gate, and their lease stretches.
 	gated bool
+	// shards is the count of a group. Each is judged as an election of its own.
+	shards int
 
-	fleet    fleet.Fleet
-	seats    [processes]seat
-	resource resource
+	fleet fleet.Fleet
+	seats [processes]seat
+	// resources are by shard.
+	resources [groupShards]resource
 
 	mu sync.Mutex
-	// leading is the seat that took the latest step.
+	// leading is the seat that took the latest step, in a group on its first shard.
 	leading  int
 	began    map[termID]time.Duration
 	failures []error
@@ -55,6 +57,8 @@ type seat struct {
 // survivor is the seat whose process is never ended, so that a leak can build up.
 const survivor = 0
 
+const groupShards = 12
+
 // drains are by seat. The longest outlasts a lease.
 var drains = [processes]time.Duration{0, 0, 0, lease / 6, lease * 4 / 3}
 
@@ -66,6 +70,7 @@ func newContests() []*contest {
 		{name: "multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Lease, worker.Etcd}},
 		{name: "gated-lease", program: fleet.Leasehold, locks: []string{worker.Lease}, gated: true},
 		{name: "gated-multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Etcd}, gated: true},
+		{name: "shards", program: fleet.Leasehold, locks: []string{worker.Lease}, shards: groupShards},
 		{name: "client-go", program: fleet.ClientGo, locks: []string{worker.Lease}},
 	}
 }
@@ -87,7 +92,7 @@ func (c *contest) connect(to *servers) error {
 		s := &c.seats[i]
 		s.config = worker.Config{
 			Identity: fmt.Sprint(c.name, "-", i), Timings: timings, Tuned: true,
-			Drain: drains[i], Step: 40 * time.Millisecond,
+			Drain: drains[i], Step: 40 * time.Millisecond, Shards: c.shards,
 		}
 		if c.gated {
 			s.config.Gated, s.config.MaxLeaseDuration = true, maxLease
@@ -154,8 +159,10 @@ func (c *contest) stepped(w *fleet.Worker, event worker.Event) {
 	if _, known := c.began[id]; !known {
 		c.began[id] = event.At
 	}
-	c.leading = from
-	c.resource.send(&c.seats[from], write{worker: w.Name, began: c.began[id], token: event.Token})
+	if event.Shard == 0 {
+		c.leading = from
+	}
+	c.resources[event.Shard].send(&c.seats[from], write{worker: w.Name, began: c.began[id], token: event.Token})
 }
 
 // replaceExited refills the seats of processes that have ended by themselves.
@@ -183,14 +190,26 @@ func (c *contest) judgeExit(w *fleet.Worker, asked bool) {
 		errExit, w.Name, history.Now().Seconds(), asked, cmp.Or(err, errors.New("exit status 0"))))
 }
 
-func (c *contest) judge(heals []heal) (evidence, []error) {
-	e := evidence{spans: c.fleet.History(), writes: c.resource.writes(), longestLease: c.longestLease()}
-	// No round waits for the control to recover.
-	if !c.control() {
-		e.heals = heals
+// leaderships is the number of histories to judge.
+func (c *contest) leaderships() int { return max(c.shards, 1) }
+
+// judge returns the evidence by shard.
+func (c *contest) judge(heals []heal) (all []evidence, violations []error) {
+	for shard := range c.leaderships() {
+		e := evidence{spans: c.fleet.HistoryOf(shard), writes: c.resources[shard].writes(), longestLease: c.longestLease()}
+		// No round waits for the control to recover.
+		if !c.control() {
+			e.heals = heals
+		}
+		all = append(all, e)
+		for _, violation := range e.violations() {
+			if c.shards > 0 {
+				violation = fmt.Errorf("shard %d: %w", shard, violation)
+			}
+			violations = append(violations, violation)
+		}
 	}
 	c.mu.Lock()
-	failures := slices.Clone(c.failures)
-	c.mu.Unlock()
-	return e, append(e.violations(), failures...)
+	defer c.mu.Unlock()
+	return all, append(violations, c.failures...)
 }

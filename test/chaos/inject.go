@@ -155,7 +155,9 @@ func (c *contest) disturbNetwork(ctx context.Context, s *seat, f fault) {
 	case cutEndpoint:
 		s.relays[f.endpoint].Cut()
 	default:
-		defer c.resource.cut(s)()
+		for shard := range c.leaderships() {
+			defer c.resources[shard].cut(s)()
+		}
 		each((*relay.TCP).Cut)
 	}
 	proc.Sleep(ctx, rest)

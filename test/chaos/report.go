@@ -30,7 +30,8 @@ type outcome struct {
 	control, gated bool
 	// restarts and leaseChanges are reported by gated workers alone.
 	restarts, leaseChanges int
-	evidence
+	// shards has a single entry for a plain election.
+	shards     []evidence
 	violations []error
 	workers    []*fleet.Worker
 	// start and end are the survivor's.
@@ -40,7 +41,7 @@ type outcome struct {
 func (o *outcome) fill(c *contest, heals []heal) {
 	o.name, o.control, o.workers = c.name, c.control(), c.fleet.Workers()
 	o.gated, o.restarts, o.leaseChanges = c.gated, len(c.fleet.Events(worker.Restarted)), len(c.fleet.Events(worker.Stretched))
-	o.evidence, o.violations = c.judge(heals)
+	o.shards, o.violations = c.judge(heals)
 }
 
 func (r *Report) total() (faults int) {
@@ -78,7 +79,12 @@ func (r *Report) String() string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "election\tterms\trestarts\tlease changes\twrites\tfenced off\ttwo workers\ttoken order\tstale accepted\tno leader\tfailed exits\tslowest recovery")
 	for _, o := range r.elections {
-		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%d", o.name, len(o.spans), o.gateCounts(), len(o.writes), count(o.writes, func(w write) bool { return !w.accepted }))
+		var terms int
+		var writes []write
+		for _, e := range o.shards {
+			terms, writes = terms+len(e.spans), append(writes, e.writes...)
+		}
+		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%d", o.name, terms, o.gateCounts(), len(writes), count(writes, func(w write) bool { return !w.accepted }))
 		for _, violation := range []error{history.ErrOverlap, history.ErrTokenOrder, errStaleWrite, errNoLeader, errExit} {
 			fmt.Fprintf(table, "\t%d", count(o.violations, func(err error) bool { return errors.Is(err, violation) }))
 		}
@@ -106,16 +112,18 @@ func (o *outcome) gateCounts() string {
 }
 
 func (o *outcome) slowestRecovery() string {
-	if len(o.heals) == 0 {
-		return "not judged"
-	}
-	waits := []time.Duration{0}
-	for _, h := range o.heals {
-		span, ok := h.recovery(o.spans, o.longestLease)
-		if !ok {
-			return "never"
+	var waits []time.Duration
+	for _, e := range o.shards {
+		for _, h := range e.heals {
+			span, ok := h.recovery(e.spans, e.longestLease)
+			if !ok {
+				return "never"
+			}
+			waits = append(waits, max(span.Start-h.at, 0))
 		}
-		waits = append(waits, span.Start-h.at)
+	}
+	if len(waits) == 0 {
+		return "not judged"
 	}
 	return fmt.Sprintf("%.1fs", slices.Max(waits).Seconds())
 }
@@ -136,12 +144,18 @@ func (r *Report) Save() (dir string, err error) {
 		return "", err
 	}
 	for _, o := range r.elections {
-		var logs strings.Builder
+		var histories, logs strings.Builder
+		for shard, e := range o.shards {
+			if len(o.shards) > 1 {
+				fmt.Fprintf(&histories, "== shard %d\n", shard)
+			}
+			histories.WriteString(e.spans.String())
+		}
 		for _, w := range o.workers {
 			fmt.Fprintf(&logs, "== %s, as %s\n%s", w.Name, w.Config.Identity, w.Log())
 		}
 		err = errors.Join(err,
-			os.WriteFile(filepath.Join(dir, o.name+".history"), []byte(o.spans.String()), 0o600),
+			os.WriteFile(filepath.Join(dir, o.name+".history"), []byte(histories.String()), 0o600),
 			os.WriteFile(filepath.Join(dir, o.name+".log"), []byte(logs.String()), 0o600))
 	}
 	return dir, err

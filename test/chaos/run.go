@@ -133,8 +133,10 @@ func (r *run) round(ctx context.Context, faults []fault) error {
 
 func (r *run) recovered(h heal) bool {
 	for _, c := range r.contests {
-		if _, ok := h.recovery(c.fleet.History(), c.longestLease()); !ok && !c.control() {
-			return false
+		for shard := range c.leaderships() {
+			if _, ok := h.recovery(c.fleet.HistoryOf(shard), c.longestLease()); !ok && !c.control() {
+				return false
+			}
 		}
 	}
 	return true

@@ -3,6 +3,8 @@
 package chaos
 
 import (
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold/leasehold/test/rig/fleet"
+	"github.com/leasehold/leasehold/test/rig/history"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
@@ -31,10 +34,35 @@ func TestAMinuteOfChaos(t *testing.T) {
 		require.NoError(t, err, "histories and logs: %s (%v)", dir, saveErr)
 	}
 	for _, o := range report.elections {
-		assert.GreaterOrEqual(t, len(o.spans), 2, "terms of %s", o.name)
+		for shard, e := range o.shards {
+			assert.GreaterOrEqual(t, len(e.spans), 2, "terms of %s, shard %d", o.name, shard)
+		}
 		assert.Equal(t, o.gated, o.leaseChanges > 0, "whether the lease of %s stretched", o.name)
 		assert.Positive(t, o.end.Goroutines, "goroutines of the survivor of %s", o.name)
 	}
+}
+
+func TestTwoGroupsThatShareTheirShardsAreCaughtOnEach(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a server")
+	}
+	etcd, err := testenv.StartEtcd(testenv.EtcdOptions{})
+	require.NoError(t, err)
+	defer etcd.Close()
+	c := contest{program: fleet.Leasehold, shards: 3}
+	defer c.close()
+	for _, name := range []string{"one", "other"} {
+		_, err := c.fleet.Start(c.program, worker.Config{
+			Locks: []worker.Lock{{Kind: worker.Etcd, Name: name}}, Endpoints: etcd.Endpoints(), Timings: worker.DefaultTimings, Shards: c.shards,
+		})
+		require.NoError(t, err)
+	}
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		_, violations := c.judge(nil)
+		for shard := range c.shards {
+			assert.ErrorContains(t, errors.Join(violations...), fmt.Sprintf("shard %d: %v", shard, history.ErrOverlap))
+		}
+	}, patience, 20*time.Millisecond)
 }
 
 func TestAProcessThatEndsUnaskedIsAViolation(t *testing.T) {

@@ -25,8 +25,9 @@ type Fleet struct {
 
 	mu      sync.Mutex
 	workers []*Worker
-	spans   history.History
-	notes   []worker.Event
+	// spans are by shard. A plain election has shard 0 alone.
+	spans map[int]history.History
+	notes []worker.Event
 }
 
 // Worker is one candidate of a fleet.
@@ -39,8 +40,8 @@ type Worker struct {
 
 	fleet *Fleet
 	id    int
-	// Guarded by fleet.mu.
-	term, span int
+	// spans has each term's index among those of its shard. It is guarded by fleet.mu.
+	spans map[int]int
 }
 
 // Kube returns what a worker needs of a configuration that has a token.
@@ -62,7 +63,7 @@ func (f *Fleet) Start(program Program, config worker.Config) (*Worker, error) {
 // Join starts a worker in p. To share p with others, it must be Crowded.
 func (f *Fleet) Join(p *Process, config worker.Config) *Worker {
 	f.mu.Lock()
-	w := &Worker{Process: p, Name: fmt.Sprint(p.Program, "-", len(f.workers)+1), Config: config, fleet: f}
+	w := &Worker{Process: p, Name: fmt.Sprint(p.Program, "-", len(f.workers)+1), Config: config, fleet: f, spans: map[int]int{}}
 	f.workers = append(f.workers, w)
 	f.mu.Unlock()
 	config.Identity = cmp.Or(config.Identity, w.Name)
@@ -78,10 +79,14 @@ func (f *Fleet) Workers() []*Worker {
 }
 
 // History returns the work reported so far, in order of start. After Close it is complete.
-func (f *Fleet) History() history.History {
+// Of a group it has the first shard.
+func (f *Fleet) History() history.History { return f.HistoryOf(0) }
+
+// HistoryOf is the History of one shard.
+func (f *Fleet) HistoryOf(shard int) history.History {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.spans.Sorted()
+	return f.spans[shard].Sorted()
 }
 
 // Events returns those of a kind that is no part of the History: Restarted or Stretched.
@@ -137,13 +142,17 @@ func (f *Fleet) record(w *Worker, event worker.Event) {
 		f.mu.Unlock()
 		return
 	}
-	if event.Term != w.term {
-		w.term, w.span = event.Term, len(f.spans)
-		f.spans = append(f.spans, history.Span{Worker: w.Name, Token: event.Token, Start: event.At})
+	if f.spans == nil {
+		f.spans = map[int]history.History{}
 	}
-	f.spans[w.span].End = event.At
-	if w.Config.Crowded && event.Kind == worker.Worked {
-		f.spans[w.span].End = history.Ongoing
+	if _, known := w.spans[event.Term]; !known {
+		w.spans[event.Term] = len(f.spans[event.Shard])
+		f.spans[event.Shard] = append(f.spans[event.Shard], history.Span{Worker: w.Name, Token: event.Token, Start: event.At})
+	}
+	span := &f.spans[event.Shard][w.spans[event.Term]]
+	span.End = event.At
+	if w.Config.ReportsEnd() && event.Kind == worker.Worked {
+		span.End = history.Ongoing
 	}
 	f.mu.Unlock()
 	if f.OnEvent != nil {

@@ -43,7 +43,9 @@ type Config struct {
 	Tuned bool
 	// Gated runs leasehold's work under RunGated. The worker of client-go v0.38 always has its gate.
 	Gated bool
-	// Drain is how long the work goes on after a shutdown.
+	// Shards makes leasehold's candidate a replica of a group with so many.
+	Shards int
+	// Drain is how long the work goes on after a shutdown, or after its shard was asked to move.
 	Drain time.Duration
 	// Step is the time between steps of work: 10ms if zero.
 	Step time.Duration
@@ -52,7 +54,12 @@ type Config struct {
 	Crowded bool
 	// Shared candidates of a crowd use the same connections, as far as the library can.
 	Shared bool
+	// Bounded candidates report the end of their work, without being Crowded.
+	Bounded bool
 }
+
+// ReportsEnd is true if work goes on until it has Ended, rather than until its latest step.
+func (c *Config) ReportsEnd() bool { return c.Crowded || c.Bounded }
 
 // Command starts a candidate, or stops one, or else asks for Usage. Candidates are numbered from zero.
 type Command struct {
@@ -67,9 +74,9 @@ type EventKind string
 
 // The kinds of event.
 const (
-	// Worked is one step of work, taken At a moment of a Candidate's Term'th term.
+	// Worked is one step of work, taken At a moment of a Candidate's Term'th term, on a Shard if it has any.
 	Worked EventKind = "worked"
-	// Ended follows the last step of a Crowded candidate.
+	// Ended follows the last step of a candidate that ReportsEnd.
 	Ended EventKind = "ended"
 	// Restarted says that gated work was stopped for good, where a service would exit. The
 	// candidate campaigns again with a new elector. A new term alone is no restart.
@@ -85,6 +92,7 @@ type Event struct {
 	Kind            EventKind
 	At              time.Duration
 	Candidate, Term int           `json:",omitempty"`
+	Shard           int           `json:",omitempty"`
 	Token           uint64        `json:",omitempty"`
 	Lease           time.Duration `json:",omitempty"`
 	Usage           Usage         `json:",omitzero"`

@@ -70,11 +70,22 @@ func start(ctx context.Context, campaign Campaign, c *Candidate) context.CancelF
 // Work takes steps for as long as leading says so, until a shutdown has
 // drained. Closing wake makes it ask leading at once.
 func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}) {
-	event := Event{Kind: Worked, Candidate: c.id, Term: int(c.terms.Add(1)), Token: token}
+	c.work(0, Term{Token: token, Valid: leading, Over: wake}, c.drained)
+}
+
+// WorkOn takes a shard's steps during its term, until the end of ctx has drained.
+func (c *Candidate) WorkOn(ctx context.Context, shard int, term Term) {
+	drained := make(chan struct{})
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(c.Drain, func() { close(drained) }) })()
+	c.work(shard, term, drained)
+}
+
+func (c *Candidate) work(shard int, term Term, drained <-chan struct{}) {
+	event := Event{Kind: Worked, Candidate: c.id, Term: int(c.terms.Add(1)), Shard: shard, Token: term.Token}
 	ticker := time.NewTicker(cmp.Or(c.Step, defaultStep))
 	defer ticker.Stop()
 	// Read the clock first. If we lead afterwards we led then, however long a pause came between.
-	for at, last := history.Now(), false; leading(); at = history.Now() {
+	for at, last := history.Now(), false; term.Valid(); at = history.Now() {
 		event.At = at
 		emit(event)
 		if last {
@@ -82,19 +93,19 @@ func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}
 		}
 		select {
 		case <-ticker.C:
-		case <-wake:
-			wake = nil
-		case <-c.drained:
+		case <-term.Over:
+			term.Over = nil
+		case <-drained:
 			last = true
 		}
 	}
-	if c.Crowded && event.At != 0 {
+	if c.ReportsEnd() && event.At != 0 {
 		event.Kind, event.At = Ended, history.Now()
 		emit(event)
 	}
 }
 
-// Term is what a gate shows a step. Over is closed at its end, and tells one term from another.
+// Term is what a gate shows a step, or a group its work. Over is closed at its end, and tells one term from another.
 type Term struct {
 	Token uint64
 	Valid func() bool

@@ -34,6 +34,9 @@ func campaign(ctx context.Context, c *worker.Candidate) error {
 	if c.Crowded {
 		config.Logger, config.NoProofOfDeath = slog.New(slog.DiscardHandler), true
 	}
+	if c.Shards > 0 {
+		return joinGroup(ctx, c, lock, config)
+	}
 	if c.Gated {
 		return campaignGated(ctx, c, lock, config)
 	}

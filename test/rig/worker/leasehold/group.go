@@ -1,0 +1,20 @@
+package main
+
+import (
+	"context"
+
+	"github.com/leasehold/leasehold/election"
+	"github.com/leasehold/leasehold/election/shards"
+	"github.com/leasehold/leasehold/test/rig/worker"
+)
+
+func joinGroup(ctx context.Context, c *worker.Candidate, lock election.Lock, config election.Config) error {
+	group, err := shards.New(lock, c.Shards, config)
+	if err != nil {
+		return err
+	}
+	return group.Run(ctx, func(ctx context.Context, shard int, term *election.Term) error {
+		c.WorkOn(ctx, shard, worker.Term{Token: term.Token(), Valid: term.Valid, Over: term.Context().Done()})
+		return nil
+	})
+}
