@@ -114,6 +114,25 @@ func TestScale(t *testing.T) {
 	}
 }
 
+func TestShards(t *testing.T) {
+	t.Parallel()
+	results, _, _ := runTiny(t, "-sections shards -shards 6 -peer-shards 2 -replicas 2")
+	require.Len(t, results.Shards.Figures, 4)
+	for _, s := range results.Shards.Figures {
+		assert.Positive(t, s.Most, s.Contender)
+		if !s.Contender.Ours() {
+			continue
+		}
+		assert.Positive(t, s.RequestsPerSecond, s.Contender)
+		assert.Positive(t, s.PlainRequestsPerSecond, s.Contender)
+		for _, change := range []measure.Change{s.Join, s.Leave, s.Kill, s.Crash} {
+			assert.Positive(t, change.Gap.P50, s.Contender)
+			assert.GreaterOrEqual(t, change.Gap.N, change.Needed, s.Contender)
+		}
+		assert.Equal(t, 1, s.Outage.Balanced.N, s.Contender)
+	}
+}
+
 func TestWithoutServers(t *testing.T) {
 	t.Parallel()
 	results, dir, printed := runTiny(t, "-sections simulator,footprint")

@@ -22,7 +22,7 @@ import (
 
 var (
 	gateSections = []string{"outages", "failover", "gate", "steps"}
-	sectionNames = append([]string{"latency", "sweep", "events", "candidates", "locks", "simulator", "footprint"}, gateSections...)
+	sectionNames = slices.Concat([]string{"latency", "sweep", "events", "candidates", "locks", "simulator", "footprint"}, gateSections, []string{"shards"})
 )
 
 // session is one run of the command. After an error it runs no more sections.
@@ -56,6 +56,7 @@ func run(ctx context.Context, o *options, servers *measure.Servers, args []strin
 	section(ctx, s, "failover", &s.results.Failover, onServers((*measure.Rig).Failovers))
 	section(ctx, s, "gate", &s.results.Gate, onServers((*measure.Rig).Latency))
 	section(ctx, s, "steps", &s.results.Steps, onServers((*measure.Rig).LatencySteps))
+	section(ctx, s, "shards", &s.results.Shards, onServers((*measure.Rig).ManyShards))
 	if s.err != nil {
 		return s.err
 	}
@@ -89,6 +90,8 @@ func section[Figures any](ctx context.Context, s *session, name string, target *
 	plan, takesPart := s.Plan, measure.Contender.Ungated
 	if slices.Contains(gateSections, name) {
 		takesPart = measure.Contender.BesideTheGate
+	} else if name == "shards" {
+		takesPart = measure.Contender.Sharded
 	}
 	plan.Contenders = slices.DeleteFunc(slices.Clone(plan.Contenders), func(c measure.Contender) bool { return !takesPart(c) })
 	if len(plan.Contenders) == 0 && name != "footprint" {

@@ -39,6 +39,8 @@ type Plan struct {
 	Candidates, Locks []int
 	// Handovers is how many follow each other among the fewest and the most Candidates.
 	Handovers int
+	// Shards are spread over Replicas by leasehold, and PeerShards by the others.
+	Shards, PeerShards, Replicas int
 	// Simulated is the length of each run in the simulator.
 	Simulated time.Duration
 	// Everything gives the costly measurements to all contenders.

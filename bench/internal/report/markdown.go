@@ -48,6 +48,9 @@ func (r *Results) Markdown() string {
 		p.footprint(s.Figures)
 	}
 	p.gate(r)
+	if r.Shards != nil {
+		p.shards(r.Shards)
+	}
 	return strings.TrimSuffix(p.String(), "\n")
 }
 

@@ -21,6 +21,7 @@ type Results struct {
 	Failover   *Section[[]*measure.Gaps]       `json:",omitempty"`
 	Gate       *Section[[]*measure.Stability]  `json:",omitempty"`
 	Steps      *Section[[]*measure.Stability]  `json:",omitempty"`
+	Shards     *Section[[]*measure.Sharding]   `json:",omitempty"`
 	Footprint  *Section[measure.Footprint]     `json:",omitempty"`
 }
 
