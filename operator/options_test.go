@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -89,7 +90,8 @@ func TestElectionUsesLeaderElectionConfig(t *testing.T) {
 	s := newSite(t)
 	powerless, err := kube.User(s.options.LeaderElectionNamespace, nil)
 	require.NoError(t, err)
-	s.options.LeaderElectionConfig = kube.Admin()
+	// The stock manager adds types to the scheme for this option, and the default one is shared.
+	s.options.LeaderElectionConfig, s.options.Scheme = kube.Admin(), runtime.NewScheme()
 	mgr, err := operator.NewManager(powerless.Config(), s.options)
 	require.NoError(t, err)
 	await(s, "election", (&replica{Manager: mgr, site: s}).start().Elected())
