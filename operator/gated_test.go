@@ -150,6 +150,20 @@ func TestGatedControllerCanBeAddedLateOrWithElectionOff(t *testing.T) {
 	s.eventually("both reconcile", func() bool { return len(gated.seen())+len(sharded.seen()) == 2 })
 }
 
+func TestRequestWhoseTimeRunsOutAtTheGateIsRetried(t *testing.T) {
+	s := newSite(t)
+	s.create("one")
+	r, seen := s.replica(), new(tally)
+	c, err := operator.NewGatedController(r.Manager).For(&corev1.ConfigMap{}).Build(seen)
+	require.NoError(t, err)
+	r.start()
+	seen.has(s, 0, "one")
+	expired, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	_, err = c.Reconcile(expired, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(s.object("one"))})
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
 func TestBuilderNamesItsMisuse(t *testing.T) {
 	s := newSite(t)
 	assert.ErrorContains(t, operator.NewGatedController(flavours["stock"](s).Manager).For(&corev1.ConfigMap{}).Complete(new(tally)), "operator.NewManager")

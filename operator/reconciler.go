@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"k8s.io/client-go/util/workqueue"
@@ -24,9 +25,15 @@ type gatedReconciler struct {
 }
 
 func (g *gatedReconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+	called := false
 	g.posts[g.requests.remember(request)].doIfHeld(ctx, func(ctx context.Context) {
+		called = true
 		result, err = g.reconciler.Reconcile(ctx, request)
 	})
+	// ReconciliationTimeout ran out in a pause. The term may go on, and so not queue the request again.
+	if !called && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return result, ctx.Err()
+	}
 	return result, err
 }
 
