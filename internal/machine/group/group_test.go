@@ -17,7 +17,7 @@ import (
 	"github.com/leasehold/leasehold/internal/timing"
 )
 
-// These tests are about what a replica tells its runtime. The simulator's judge who works when.
+// These tests are about what a replica tells its runtime. Those of the simulator judge who works when.
 
 // world has records that answer within a tick, and can't be watched.
 type world struct {

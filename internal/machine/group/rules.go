@@ -71,7 +71,10 @@ func (v *view) observe(now time.Duration, q query, next *driver.Observation) (ta
 	}
 	switch {
 	case v.table != nil && (had == nil || had.Epoch != v.table.Epoch):
-		v.void, v.epochAt = v.table.Epoch-1, now
+		// Its founder may have known nothing of the table that it replaced.
+		if v.void, v.epochAt = v.table.Epoch-1, now; had != nil && v.table.Settling == 0 {
+			v.trustedAt = now + v.longest
+		}
 	case v.table == nil && had != nil:
 		v.void = v.maxToken
 		return v.cause()

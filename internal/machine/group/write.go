@@ -77,8 +77,10 @@ func (m *Machine) urgency() urgency {
 	return noChange
 }
 
+// joins is false for a replica that would only sit on shards which others may work on.
 func (m *Machine) joins() bool {
-	return !m.leaving && m.seat.holds(m.t.Now) && m.fits() && m.listing() == nil && m.writer.full != m.view.table
+	return !m.leaving && m.seat.holds(m.t.Now) && m.fits() && m.listing() == nil && m.writer.full != m.view.table &&
+		(m.view.table.Settling != 0 || m.t.Due(m.view.trustedAt))
 }
 
 // slot is about the time in which one replica's write comes to be seen by the others.

@@ -265,8 +265,7 @@ func TestTheCostOfARolloutIsInProportion(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes some seconds")
 	}
-	// Each join takes shards from every replica, so what may stay level is the cost of one move.
-	perMove := func(replicas int) float64 {
+	perReplica := func(replicas int) float64 {
 		release := fmt.Sprintf("leasehold+shards=%d:leases", 100*replicas)
 		job := play(t, fmt.Sprintf(`
 duration: 4m
@@ -275,5 +274,5 @@ events: [{at: 30s, do: rollout, to: %[2]q}, {at: 90s, do: rollback}]`, replicas,
 		t.Logf("%d replicas: %d requests, %+v", replicas, job.Requests, job.Spread)
 		return float64(job.Requests) / float64(replicas)
 	}
-	assert.Less(t, perMove(100), 2*perMove(10))
+	assert.Less(t, perReplica(100), 2*perReplica(10))
 }
