@@ -111,9 +111,10 @@ func (m *Machine) closeUnwanted() {
 }
 
 func (m *Machine) forget(e *election) {
-	if e == m.seat {
+	switch e {
+	case m.seat:
 		m.seat = nil
-	} else if e == m.founder {
+	case m.founder:
 		m.founder = nil
 	}
 }

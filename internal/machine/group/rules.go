@@ -66,7 +66,8 @@ func (v *view) observe(now time.Duration, q query, next *driver.Observation) (ta
 		v.deadline = max(v.deadline, q.until)
 	}
 	// Whatever comes next may hide the damage, so the wait is kept here as well as in the store.
-	if v.table == nil && (had != nil || (wasGroups || v.isGroups()) && (prev == nil || !v.seen.Equal(&prev.Record))) {
+	changed := prev == nil || !v.seen.Equal(&prev.Record)
+	if v.table == nil && (had != nil || changed && (wasGroups || v.isGroups())) || wentBack(prev, v.seen) {
 		v.trustedAt = now + v.longest
 	}
 	switch {
@@ -80,6 +81,11 @@ func (v *view) observe(now time.Duration, q query, next *driver.Observation) (ta
 		return v.cause()
 	}
 	return 0
+}
+
+// wentBack reports whether the record was restored, or deleted, between two sights.
+func wentBack(prev, next *driver.Observation) bool {
+	return prev != nil && (next.Token < prev.Token || prev.Origin != "" && next.Origin != prev.Origin)
 }
 
 // isGroups reports whether the record has a table, or what is left of one.
