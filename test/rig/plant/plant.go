@@ -4,6 +4,7 @@
 package plant
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"go/ast"
@@ -87,7 +88,9 @@ var Bugs = []Bug{
 	{"shards-outlast-the-table", skipStatement, ExploreShards},
 	{"begin-under-a-used-token", "true", ExploreShards},
 	{"give-away-under-the-work", "false", ExploreShards},
-	{"begin-what-was-offered", skipStatement, ExploreShards},
+	{"change-the-count-under-the-work", "true", ExploreShards},
+	{"keep-the-surplus", "nil", ExploreShards},
+	{"found-without-the-claim", "true", ExploreShards},
 }
 
 // Build runs "go", with args and an overlay that has every bug, and returns the program.
@@ -95,7 +98,7 @@ func Build(t *testing.T, args ...string) string {
 	dir := t.TempDir()
 	overlay := map[string]string{}
 	replace := func(path, source string) {
-		overlay[path] = filepath.Join(dir, fmt.Sprint(len(overlay), ".go"))
+		overlay[path] = cmp.Or(overlay[path], filepath.Join(dir, fmt.Sprint(len(overlay), ".go")))
 		require.NoError(t, os.WriteFile(overlay[path], []byte(source), 0o600))
 	}
 	planted := map[string]bool{}

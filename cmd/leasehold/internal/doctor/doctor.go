@@ -6,13 +6,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/printable"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
 // Level is how much a finding matters.
@@ -46,6 +46,8 @@ type Options struct {
 	Observe time.Duration
 	// Observing is called before that watch, if there is one.
 	Observing func()
+	// Replicas says that the lock is for a group of shards with at least so many.
+	Replicas int
 }
 
 // Report is the findings, lock by lock.
@@ -77,11 +79,13 @@ type exam struct {
 	reader *survey.Reader
 	// namesake reads the other Kubernetes kind of the same name, unless that is examined too.
 	namesake *survey.Reader
+	// spread is nil unless the lock is a group of shards.
+	spread *survey.Spread
 }
 
 // Examine checks the locks of one election.
 func Examine(ctx context.Context, locks []connect.Lock, options Options) Report {
-	exams := each(locks, func(lock connect.Lock) *exam {
+	exams := survey.Each(locks, func(lock connect.Lock) *exam {
 		e := &exam{Options: options, Lock: lock}
 		if lock.Cluster != nil {
 			e.examineKube(ctx, locks)
@@ -106,6 +110,8 @@ func Examine(ctx context.Context, locks []connect.Lock, options Options) Report 
 	for i, e := range exams {
 		snapshots = append(snapshots, e.reader.Snapshot)
 		if slices.Contains(readers, e.reader) {
+			e.spread = e.reader.Spread()
+			report.Observed += e.spread.ObserveSeats(ctx, e.Lock, e.Settings, func([]*survey.Reader) time.Duration { return e.Observe })
 			e.checkHolder()
 			e.checkAgreement(exams[:i])
 		}
@@ -116,6 +122,9 @@ func Examine(ctx context.Context, locks []connect.Lock, options Options) Report 
 		reader.Close()
 	}
 	report.Summary = summarize(snapshots)
+	if len(exams) == 1 && exams[0].spread != nil {
+		report.Summary = summarizeSpread(exams[0].spread)
+	}
 	return report
 }
 
@@ -134,6 +143,9 @@ func (o Options) observe(ctx context.Context, readers []*survey.Reader, locks []
 	return took + survey.Observe(ctx, readers, max(o.Observe-took, 0), survey.Undecided)
 }
 
+// longest is the timings with the lease stretched as far as it goes.
+func (o Options) longest() timing.Timings { return o.Timings.Stretched(o.Timings.MaxLeaseDuration) }
+
 // slowestHandover is that to a standby which polls.
 func (o Options) slowestHandover() time.Duration { return 2 * o.Timings.RetryPeriod }
 
@@ -146,14 +158,3 @@ func (e *exam) find(level Level, check, text, fix string) {
 }
 
 func errorText(err error) string { return printable.Text(err.Error()) }
-
-// each calls do for all items at once, so that they share their round trip.
-func each[Item, Result any](items []Item, do func(Item) Result) []Result {
-	results := make([]Result, len(items))
-	var running sync.WaitGroup
-	for i, item := range items {
-		running.Go(func() { results[i] = do(item) })
-	}
-	running.Wait()
-	return results
-}

@@ -3,11 +3,13 @@
 package survey
 
 import (
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine/follow"
+	"github.com/leasehold/leasehold/internal/machine/group"
 	"github.com/leasehold/leasehold/internal/machine/safety"
 )
 
@@ -23,6 +25,8 @@ const (
 	Renewing Pulse = "renewing"
 	// ForLife is a Pod that holds the lock by owning it, and needn't renew.
 	ForLife Pulse = "forLife"
+	// Shared is the table of a group of shards, whose replicas renew their seats instead.
+	Shared Pulse = "shared"
 	// Unseen is a holder that has yet to show whether it renews.
 	Unseen Pulse = "unseen"
 	// Stale is a holder that has been quiet for as long as a candidate would wait.
@@ -58,7 +62,9 @@ func (r *Reader) believe(prev *driver.Observation, news safety.News, asked time.
 		r.Patience = follow.MaxAliveLag(seen)
 		r.decidedAt = r.view.HolderSince() + r.Patience
 	}
-	switch {
+	switch _, err := group.Decode(&seen.Record); {
+	case !errors.Is(err, group.ErrNoTable):
+		r.Pulse = Shared
 	case seen.State != driver.Held:
 		r.Pulse = NoHolder
 	case seen.Alive && seen.AliveLag == 0 && !seen.Native && strings.HasPrefix(seen.Holder, "pod/"):
