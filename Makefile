@@ -20,16 +20,22 @@ ALONE := test/kube
 OPERATOR := /operator(/|$$)
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
-.PHONY: test compile busy alone race unraced operator operator-race operator-figures lint cross demo bench chaos
+.PHONY: test compile compile-rest busy alone race unraced operator operator-race operator-figures lint cross demo bench chaos
 
+# The tests on servers mostly sleep, so what they don't need is compiled and linted meanwhile.
 test: compile
-	@$(MAKE) -sk busy alone race unraced operator lint
+	@nice -n 19 $(MAKE) -sk compile-rest lint & meanwhile=$$!; $(MAKE) -sk busy alone race; status=$$?; \
+		wait $$meanwhile || status=1; $(MAKE) -sk unraced operator && exit $$status
 
-# Compiling beside running elections would starve them, so it is done first.
+# Compiling at full priority beside running elections would starve them, so it is done first.
 compile:
-	@$(call each,$(CODE),$(COMPILE) ./...)
-	@$(call each,tools/etcd test/peers/v0.23 operator/newest,$(COMPILE) tool)
+	@$(call each,. test/peers,$(COMPILE) $$(go list ./... | grep -Ev '$(OPERATOR)'))
+	@$(call each,tools/etcd test/peers/v0.23,$(COMPILE) tool)
 	@$(call each,$(RACED),$(COMPILE) -race -test $$(go list ./... | grep -Ev '$(OPERATOR)'))
+
+compile-rest:
+	@$(call each,$(CODE),$(COMPILE) -test ./...)
+	@$(call each,operator/newest,$(COMPILE) tool)
 
 busy:
 	@$(TEST) -race $$(go list ./... | grep -E '$(BUSY)')

@@ -63,7 +63,7 @@ func TestMissingWatchIsNamedOnceWithItsCost(t *testing.T) {
 		w.set(unwatched(func(string, int) trouble { return trouble{} }))
 		a := start(t, w, "a", untilCancelled)
 		pass(time.Hour)
-		require.Equal(t, 1, a.log.count(`cost="polling instead, so a handover takes up to 4s, and a new lock a full lease" verb=watch resource=leases namespace=shop`))
+		require.Equal(t, 1, a.log.count(`cost="polling instead, so a handover takes up to 4s, and a new lock 15s" verb=watch resource=leases namespace=shop`))
 	})
 }
 

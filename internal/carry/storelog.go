@@ -58,7 +58,7 @@ func (s *StoreLog) Notice(now time.Duration, n *machine.Notice) {
 	case machine.Degraded:
 		cost := "renewals can't overlap, so the term is lost if every request takes over " + Rounded(s.Timings.Window()/2)
 		if n.Op == machine.Watch {
-			cost = "polling instead, so a handover takes up to " + (2 * s.Timings.RetryPeriod).String() + ", and a new lock a full lease"
+			cost = "polling instead, so a handover takes up to " + (2 * s.Timings.RetryPeriod).String() + ", and a new lock " + max(s.Timings.LeaseDuration, s.Timings.MaxLeaseDuration).String()
 		}
 		s.About(Logger.Warn, "an optional permission is missing", append([]any{"cost", cost}, ErrorDetails(n.Err)...)...)
 	case machine.Tampered:
