@@ -25,6 +25,8 @@ type ring struct {
 	seekAt time.Duration
 }
 
+func (r *ring) polls() bool { return r.degraded&(1<<machine.Watch) != 0 }
+
 // peer is what this host knows of a claim in the table.
 type peer struct {
 	claimID string
@@ -156,7 +158,7 @@ func (m *Machine) standBy() {
 	}
 	// A watch is nearly free, and polling isn't.
 	reach := 3
-	if m.ring.degraded&(1<<machine.Watch) != 0 {
+	if m.ring.polls() {
 		reach = 1
 	}
 	const widening = 8
@@ -178,7 +180,11 @@ func (m *Machine) silent(e *election) bool {
 	case e.wasAlive || e.seen.State != driver.Held || e.Store(0).Own:
 		return true
 	}
-	return m.t.Due(e.changedAt + max(m.t.RetryPeriod, e.seen.Duration/6)*5/4)
+	patience := max(m.t.RetryPeriod, e.seen.Duration/6) * 5 / 4
+	if m.ring.polls() {
+		patience *= 2
+	}
+	return m.t.Due(e.changedAt + patience)
 }
 
 // probePeers asks this host once about each claim, and then keeps an eye on the next few that

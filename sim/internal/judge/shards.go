@@ -52,12 +52,8 @@ func (r *Report) BeginShard(now, until time.Duration, claim *Claim, shard int, t
 		h.last, h.earlier = make([]*Term, count), h.highest
 	}
 	term := &Term{Claim: claim, Token: token, Shard: shard, OfShard: true, Before: h.last[shard], From: now, To: until}
-	// Of two that overlapped, the earlier may be the one that goes on.
-	const furthest = 8
-	for other, i := term.Before, 0; other != nil && i < furthest; other, i = other.Before, i+1 {
-		if now < other.To {
-			r.overlap(other, term)
-		}
+	for _, other := range term.Before.validAfter(now) {
+		r.overlap(other, term)
 	}
 	r.checkTokenAfter(cmp.Or(term.Before, h.earlier), term)
 	r.checkTokenAfter(claim.By.Locks[0].newest, term)
@@ -67,6 +63,17 @@ func (r *Report) BeginShard(now, until time.Duration, claim *Claim, shard int, t
 	h.last[shard], job.ShardTerms = term, append(job.ShardTerms, term)
 	claim.By.shards++
 	return term
+}
+
+// validAfter looks at the shard's earlier terms too: of two that overlapped, the first may go on.
+func (t *Term) validAfter(at time.Duration) (valid []*Term) {
+	const furthest = 8
+	for i := 0; t != nil && i < furthest; t, i = t.Before, i+1 {
+		if at < t.To {
+			valid = append(valid, t)
+		}
+	}
+	return valid
 }
 
 // StopShard is Stop for one shard.
@@ -162,7 +169,7 @@ func (r *Report) closeShards(job *Job, due time.Duration) {
 		return
 	}
 	if stalled < 0 {
-		stalled = slices.IndexFunc(job.shards.last, func(t *Term) bool { return t == nil || t.To < r.End })
+		stalled = slices.IndexFunc(job.shards.last, func(t *Term) bool { return t.validAfter(r.End-1) == nil })
 	}
 	if stalled >= 0 {
 		r.Violate(Recovery, due, fmt.Sprintf("shard %d lacked a worker after %s, though the last fault was over at %s", stalled, Stamp(due), Stamp(r.Calm)))
