@@ -11,8 +11,8 @@ import (
 
 func TestALeaseThatGrowsWhileItShrinksIsCounted(t *testing.T) {
 	var changes []worker.Event
-	for i, seconds := range []time.Duration{20, 40, 20, 40, 10, 5} {
-		changes = append(changes, worker.Event{At: time.Duration(i) * time.Minute, Lease: seconds * time.Second})
+	for i, seconds := range []int{20, 40, 20, 40, 10, 5} {
+		changes = append(changes, worker.Event{At: time.Duration(i) * time.Minute, Lease: time.Duration(seconds) * time.Second})
 	}
 	var step Step
 	assert.True(t, step.stretched(changes[:5], time.Second))
