@@ -200,6 +200,11 @@ type Write struct {
 	// the holder. If the claim has a MaxDuration, Duration then equals it.
 	Overlap bool
 
+	// Inherited says that Duration passes on the wait for an earlier record, and is at
+	// least a second more than this claim counts on. A store must add no margin to it,
+	// or the wait would grow with each deletion.
+	Inherited bool
+
 	// Basic says that the store answered an earlier write with an Optional
 	// DeniedError, and must do without that permission. Overlap is then unset.
 	Basic bool

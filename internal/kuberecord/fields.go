@@ -112,7 +112,7 @@ func (f *Fields) Release(w *driver.Write) Fields {
 
 func held(w *driver.Write, transitions int64) Fields {
 	seconds := int64((w.Duration-1)/time.Second) + 1
-	if w.Frequent() {
+	if w.Frequent() && !w.Inherited {
 		// client-go compares a Lease's times in whole seconds, so its wait can
 		// begin up to a second before the last write.
 		seconds++

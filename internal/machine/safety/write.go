@@ -142,7 +142,8 @@ func (v *View) write(now time.Duration, claim driver.Claim, duration time.Durati
 	}
 	v.candidate.lastSeq++
 	seq := v.candidate.lastSeq
-	return Write{driver.Write{Claim: claim, Seq: seq, Overlap: overlap}, v.seen, Query{v.changes, seq, now}}
+	inherited := claim.Duration >= duration+time.Second
+	return Write{driver.Write{Claim: claim, Seq: seq, Overlap: overlap, Inherited: inherited}, v.seen, Query{v.changes, seq, now}}
 }
 
 // Renewed takes the success of the renewal that was asked as q. A store that vouches

@@ -55,7 +55,7 @@ const (
 var Bugs = []Bug{
 	{"count-from-the-reply", firstParameter, both},
 	{"any-sight-confirms-the-newest", "true", both},
-	{"revive-a-lapsed-term", "false", both},
+	{"revive-a-lapsed-term", "false", Exhaustive},
 	{"no-stop-margin", skipStatement, both},
 	{"confirm-on-one-store", "true", both},
 	{"claim-under-the-work", "false", Exhaustive},
