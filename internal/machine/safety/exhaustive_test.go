@@ -23,7 +23,7 @@ var (
 	short = timing.Timings{LeaseDuration: 2, RenewDeadline: 1}
 	usual = timing.Timings{LeaseDuration: 3, RenewDeadline: 2}
 
-	stretchy      = timing.Timings{LeaseDuration: 2, RenewDeadline: 1, MaxLeaseDuration: 6}
+	stretchy = timing.Timings{LeaseDuration: 2, RenewDeadline: 1, MaxLeaseDuration: 6}
 
 	two   = []timing.Timings{short, short}
 	mixed = []timing.Timings{usual, short}
