@@ -15,12 +15,12 @@ RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 BUSY := /(sim|simcmd|safety)(/|$$)
 # This one holds dozens of terms on one API server, and needs both cores for it.
 ALONE := test/kube
-# controller-runtime takes minutes to compile again, so only operator-race runs these
-# under the race detector. operator/newest runs them on its newest version.
+# controller-runtime takes minutes to compile, so these come last. operator/newest runs
+# them again on its newest version.
 OPERATOR := /operator(/|$$)
 LINTER ?= $(CURDIR)/bin/golangci-lint
 
-.PHONY: test compile compile-rest busy alone race unraced operator operator-race operator-figures lint cross demo bench chaos
+.PHONY: test compile compile-rest busy alone race unraced operator operator-figures lint cross demo bench chaos
 
 # The tests on servers mostly sleep, so what they don't need is compiled and linted meanwhile.
 test: compile
@@ -36,6 +36,7 @@ compile:
 compile-rest:
 	@$(call each,$(CODE),$(COMPILE) -test ./...)
 	@$(call each,operator/newest,$(COMPILE) tool)
+	@$(COMPILE) -race -test ./operator/...
 
 busy:
 	@$(TEST) -race $$(go list ./... | grep -E '$(BUSY)')
@@ -50,11 +51,8 @@ unraced:
 	@$(call each,$(UNRACED),$(TEST) ./...)
 
 operator:
-	@$(TEST) ./operator/...
-	@cd operator/newest && $(TEST) github.com/leasehold/leasehold/operator
-
-operator-race:
 	@$(TEST) -race ./operator/...
+	@cd operator/newest && $(TEST) github.com/leasehold/leasehold/operator
 
 operator-figures:
 	LEASEHOLD_FIGURES=1 $(TEST) -count 1 -v -timeout 1h ./operator/example $(ARGS)
