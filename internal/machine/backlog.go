@@ -111,10 +111,16 @@ func (m *Machine) thin(s *store) {
 
 // forgetOldWrites makes room for a write, at the cost of the oldest that have ended.
 func (m *Machine) forgetOldWrites(s *store) {
+	if !s.pace.Overdue() {
+		return
+	}
 	s.Forget(func(w safety.Sent) bool { return w.At <= m.t.Now-m.timeout })
 	surplus := 1 - mostWrites
 	for range s.Unconfirmed {
 		surplus++
+	}
+	if surplus <= 0 {
+		return
 	}
 	s.Forget(func(w safety.Sent) bool {
 		forget := surplus > 0 && m.pending.index(func(p *pending) bool { return p.seq == w.Seq }) < 0
@@ -137,10 +143,10 @@ var ErrNoAnswer = errors.New("no answer")
 // success would extend nothing. That is later only for a lease that can stretch.
 func (m *Machine) expireRequests() {
 	for i := 0; i < len(m.pending); i++ {
-		p := m.pending[i]
-		if p.lateAt > m.t.Now {
+		if m.pending[i].lateAt > m.t.Now {
 			continue
 		}
+		p := m.pending[i]
 		if end := p.sent + m.timeout; end > m.t.Now {
 			if m.pending[i].lateAt = end; p.op > Release {
 				continue

@@ -142,7 +142,9 @@ func (m *Machine) advance() {
 		if m.exit == Running && s.follow.ProbeDue() {
 			m.emit(s, Request{Op: Probe, Basis: s.Seen()}, safety.Query{})
 		}
-		m.thin(s)
+		if len(m.pending) > mostOfStandby {
+			m.thin(s)
+		}
 		m.out.HangUp = s.link.HangUpIdle(m.out.HangUp, m.pending.uses)
 	}
 	m.followTerm()

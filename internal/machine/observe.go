@@ -58,16 +58,19 @@ func (m *Machine) probed(s *store, holder string, proof Proof) {
 
 func (m *Machine) nextRead(s *store) time.Duration {
 	leaving := m.Phase() == Leaving
-	at := s.follow.NextRead()
+	var at time.Duration
 	switch {
 	case leaving && !s.Own() && !s.unsure:
 		return Never
 	case s.follow.Stale:
+		at = s.follow.NextRead()
 	case leaving && s.unsure:
 		at = s.follow.LastRead() + m.retryGap(s)
 	case leaving || s.Held() || m.candidate.Claiming() && s.failures == 0:
 		// The replies to writes tell all that a read would.
 		return Never
+	default:
+		at = s.follow.NextRead()
 	}
 	return max(at, s.pauseUntil)
 }

@@ -45,7 +45,6 @@ func (m *Machine) sendRead(s *store) {
 func (m *Machine) sendWrite(s *store, op Op, overlap bool) {
 	m.forgetOldWrites(s)
 	s.pace.Sending()
-	defer s.pace.FollowLease()
 	lease := m.nextLease(s)
 	for _, conn := range m.route(s) {
 		var w safety.Write
@@ -64,6 +63,7 @@ func (m *Machine) sendWrite(s *store, op Op, overlap bool) {
 			m.emit(s, Request{Op: op, Conn: conn, Basis: w.Basis, Write: w.Write}, w.Query)
 		}
 	}
+	s.pace.FollowLease()
 }
 
 func (m *Machine) needsOverlap(s *store) bool {

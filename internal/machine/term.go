@@ -28,9 +28,9 @@ func (m *Machine) followTerm() {
 	case c.Leading():
 		m.out.Deadline = c.Deadline()
 		m.t.WakeAt(m.out.Deadline)
-		if lease := c.Duration(); m.t.MaxLeaseDuration != 0 && len(m.stores) > 0 && lease != m.lease {
-			m.notify(Notice{Kind: Stretched, Lease: lease, FormerLease: m.lease})
-			m.lease = lease
+		if m.t.MaxLeaseDuration != 0 && len(m.stores) > 0 && c.Duration() != m.lease {
+			m.notify(Notice{Kind: Stretched, Lease: c.Duration(), FormerLease: m.lease})
+			m.lease = c.Duration()
 		}
 	case c.Working() && m.t.Due(m.overrunAt):
 		m.out.Exit = ExitOverrun

@@ -124,6 +124,9 @@ func (l *Link) Timed(sent time.Duration) {
 
 // HangUpIdle appends the other connections that aren't in use to idle, and forgets them.
 func (l *Link) HangUpIdle(idle []uint64, inUse func(conn uint64) bool) []uint64 {
+	if len(l.others) == 0 {
+		return idle
+	}
 	kept := l.others[:0]
 	for _, conn := range l.others {
 		if inUse(conn) {
