@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,16 +13,6 @@ import (
 )
 
 const module = "github.com/leasehold/leasehold"
-
-func output(t *testing.T, dir string, env []string, program string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), program, args...)
-	var stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), &stderr
-	out, err := cmd.Output()
-	require.NoError(t, err, "%v:\n%s", cmd, &stderr)
-	return strings.TrimSpace(string(out))
-}
 
 // This tests the last commit, not the working tree. It isn't parallel, as a compiler would starve the elections.
 func TestOutsideOperatorBuildsFromAGitURLAndReconciles(t *testing.T) {
@@ -38,9 +27,9 @@ func TestOutsideOperatorBuildsFromAGitURLAndReconciles(t *testing.T) {
 		"GOPRIVATE=" + module, "GOWORK=off", "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://" + root + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 	}
-	output(t, dir, env, "go", "mod", "init", "example.com/outside")
-	output(t, dir, env, "go", "mod", "edit", "-require="+module+"@"+output(t, root, nil, "git", "rev-parse", "HEAD"))
-	output(t, dir, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "outside")
+	testenv.Output(t.Context(), t, dir, env, "go", "mod", "init", "example.com/outside")
+	testenv.Output(t.Context(), t, dir, env, "go", "mod", "edit", "-require="+module+"@"+testenv.Output(t.Context(), t, root, nil, "git", "rev-parse", "HEAD"))
+	testenv.Output(t.Context(), t, dir, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "outside")
 
 	d := s.deploy(t)
 	d.start(filepath.Join(dir, "outside"))
@@ -48,7 +37,7 @@ func TestOutsideOperatorBuildsFromAGitURLAndReconciles(t *testing.T) {
 }
 
 func TestOnlyPackageOperatorLinksControllerRuntime(t *testing.T) {
-	packages := output(t, testenv.Root(), nil, "go", "list", "-f",
+	packages := testenv.Output(t.Context(), t, testenv.Root(), nil, "go", "list", "-f",
 		`{{.ImportPath}} {{.Deps}}`, "./...")
 	var linkers []string
 	for line := range strings.Lines(packages) {

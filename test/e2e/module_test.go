@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,16 +14,6 @@ import (
 )
 
 const module = "github.com/leasehold/leasehold"
-
-func output(ctx context.Context, t *testing.T, dir string, env []string, program string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(ctx, program, args...)
-	var stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), &stderr
-	out, err := cmd.Output()
-	require.NoError(t, err, "%v:\n%s", cmd, &stderr)
-	return strings.TrimSpace(string(out))
-}
 
 // This tests the last commit, not the working tree.
 func TestOutsideProgramBuildsAndLeads(t *testing.T) {
@@ -39,16 +28,16 @@ func TestOutsideProgramBuildsAndLeads(t *testing.T) {
 		"GOPRIVATE=" + module, "GOWORK=off", "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://" + root + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 	}
-	commit := output(t.Context(), t, root, nil, "git", "rev-parse", "HEAD")
-	output(t.Context(), t, dir, env, "go", "mod", "init", "example.com/outside")
-	output(t.Context(), t, dir, env, "go", "mod", "edit", "-require="+module+"@"+commit)
-	output(t.Context(), t, dir, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "outside")
+	commit := testenv.Output(t.Context(), t, root, nil, "git", "rev-parse", "HEAD")
+	testenv.Output(t.Context(), t, dir, env, "go", "mod", "init", "example.com/outside")
+	testenv.Output(t.Context(), t, dir, env, "go", "mod", "edit", "-require="+module+"@"+commit)
+	testenv.Output(t.Context(), t, dir, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "outside")
 
 	// Only now does the test run beside the elections, which a compiler would starve.
 	s := newScene(t, brisk)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	said := output(ctx, t, dir, nil, filepath.Join(dir, "outside"), s.kubeconfig(s.user.Config()), s.namespace, lockName)
+	said := testenv.Output(ctx, t, dir, nil, filepath.Join(dir, "outside"), s.kubeconfig(s.user.Config()), s.namespace, lockName)
 	assert.Regexp(t, `^leading with token [1-9]\d*$`, said)
 }
 
@@ -62,7 +51,7 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"backends/configmap": {etcd, clientset},
 		"backends/etcd":      {kubernetes},
 	} {
-		linked := strings.Fields(output(t.Context(), t, testenv.Root(), nil, "go", "list", "-deps", "./"+pkg))
+		linked := strings.Fields(testenv.Output(t.Context(), t, testenv.Root(), nil, "go", "list", "-deps", "./"+pkg))
 		require.Contains(t, linked, module+"/election/driver")
 		for _, dependency := range linked {
 			for _, prefix := range unwanted {
@@ -71,5 +60,5 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		}
 	}
 	assert.Equal(t, module+"/election/driver",
-		output(t.Context(), t, testenv.Root(), nil, "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./election/driver"))
+		testenv.Output(t.Context(), t, testenv.Root(), nil, "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./election/driver"))
 }

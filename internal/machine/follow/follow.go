@@ -34,7 +34,7 @@ type Follower struct {
 
 // New returns a follower that has yet to read.
 func New(t *tick.Tick, view *safety.View) Follower {
-	return Follower{t: t, view: view, Stale: true, lastRead: timing.LongAgo, probeAt: timing.Never, Watch: Watch{t: t}}
+	return Follower{t: t, view: view, Stale: true, lastRead: timing.LongAgo, probeAt: timing.Never, Watch: NewWatch(t)}
 }
 
 // SeenAt is when the view was last confirmed or changed.

@@ -33,6 +33,9 @@ type Watch struct {
 	excusedUntil time.Duration
 }
 
+// NewWatch returns a watch that has yet to be opened.
+func NewWatch(t *tick.Tick) Watch { return Watch{t: t} }
+
 // Live reports whether a watch is open and isn't known to be behind.
 func (w *Watch) Live() bool { return w.Request != 0 && w.owedSince == timing.Never }
 
