@@ -55,6 +55,10 @@ func tryLock(path string) machine.Proof {
 	// Shared, so that those who probe don't look like the holder to each other.
 	switch err := unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB); {
 	case err == nil:
+		// A living holder removes the name and then unlocks, which may have happened since the open.
+		if _, err := os.Lstat(path); err != nil {
+			return machine.NoProof
+		}
 		return machine.Dead
 	case errors.Is(err, unix.EWOULDBLOCK):
 		return machine.Living
