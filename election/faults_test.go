@@ -303,13 +303,15 @@ func TestSilentStoreGetsFewConnectionsWhateverTheTimings(t *testing.T) {
 func TestWarningIsLoggedOnceAndIsNoRecovery(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWire(memory.New("x"))
+		// A renewal that only reads causes no watch event, but this store's would.
+		w.set(unwatched(func(string, int) trouble { return trouble{} }))
 		a := start(t, w, "a", untilCancelled)
-		w.set(func(_ string, n int) trouble {
+		w.set(unwatched(func(_ string, n int) trouble {
 			if n == 1 {
 				return trouble{refuse: errDown}
 			}
 			return trouble{warning: errors.New("out of space")}
-		})
+		}))
 		pass(time.Minute)
 		require.Equal(t, []int{1, 0}, []int{a.log.count("out of space"), a.log.count("succeed again")}, a.log.String())
 	})
