@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/leasehold/leasehold/clockx"
+	"github.com/leasehold/leasehold/internal/address"
 	"github.com/leasehold/leasehold/internal/timing"
 )
 
@@ -25,6 +26,12 @@ type Config struct {
 	// doesn't depend on its being unique. It may have up to 512 bytes of UTF-8,
 	// without control characters.
 	Identity string
+	// Address is the host and port at which others reach this candidate, such as
+	// "10.0.0.7:8080". They see it in their Status while it leads.
+	Address string
+	// Priority has the healthy candidate with the highest come to lead: it asks the
+	// holder to step down, and never takes a live lock. It may be negative.
+	Priority int
 
 	// LeaseDuration is how long a standby waits for a leader that has gone quiet.
 	LeaseDuration time.Duration
@@ -88,6 +95,9 @@ func (c Config) Resolve() (Config, error) {
 	}
 	if !utf8.ValidString(c.Identity) || strings.ContainsFunc(c.Identity, unicode.IsControl) {
 		return c, fmt.Errorf("election: Identity (%q) must be UTF-8 without control characters such as a newline; remove them", c.Identity)
+	}
+	if err := address.Check(c.Address); c.Address != "" && err != nil {
+		return c, fmt.Errorf("election: Address (%.80q) %w", c.Address, err)
 	}
 
 	if c.Logger == nil {

@@ -63,6 +63,8 @@ type Record struct {
 	// Acquired and Renewed come from the writer's clock. They are shown and
 	// compared with each other, never with a clock.
 	Acquired, Renewed time.Time
+	// Card is the Claim.Card of a Native holder, and otherwise zero.
+	Card Card
 	// Data is the Write.Data of leasehold's last write, as it is stored now.
 	Data string
 	// Rest tells apart two different records whose other fields are equal, such
@@ -75,7 +77,7 @@ func (r *Record) Equal(o *Record) bool {
 	return r.Seq == o.Seq && r.State == o.State && r.Holder == o.Holder && r.Native == o.Native &&
 		r.Token == o.Token && r.Duration == o.Duration && r.MaxDuration == o.MaxDuration &&
 		r.Transitions == o.Transitions && r.Acquired.Equal(o.Acquired) && r.Renewed.Equal(o.Renewed) && r.Rest == o.Rest &&
-		r.Data == o.Data
+		r.Data == o.Data && r.Card == o.Card
 }
 
 // Identity is the holder as people know it, without the id of its claim.
@@ -109,6 +111,8 @@ type Observation struct {
 	// died. Zero means unknown.
 	AliveLag time.Duration
 
+	// Request is the one beside the record, or nil if there is none that can be parsed.
+	Request *Request
 	// Warning is what a successful write had to leave out, and why. It is logged
 	// once.
 	Warning error
@@ -159,8 +163,8 @@ const (
 	MaxPastDuration = 24 * time.Hour
 )
 
-// Claim is one attempt to lead. Its Holder, Token and Acquired are the same in all
-// writes of that attempt.
+// Claim is one attempt to lead. Its Holder, Token, Acquired and Card are the same in
+// all writes of that attempt, except that a release has no Card.
 type Claim struct {
 	// Holder is the identity, an underscore and an id of lower-case hexadecimal
 	// digits that no other claim has.
@@ -175,6 +179,7 @@ type Claim struct {
 	// Period is the time until the next renewal of a healthy leader.
 	Period   time.Duration
 	Acquired time.Time
+	Card     Card
 }
 
 // Frequent reports whether renewals come too often for each to be given a whole
