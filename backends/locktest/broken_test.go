@@ -28,6 +28,7 @@ type pliant struct {
 	get                     func(context.Context) (observation, error)
 	watch                   func(context.Context, func(observation)) error
 	lookBack                func(context.Context, observation) (driver.Past, error)
+	request                 func(context.Context, observation, *driver.Request) (observation, error)
 	// distort changes each observation on its way out.
 	distort func(*observation)
 }
@@ -38,7 +39,7 @@ func newPliant() *pliant {
 	return &pliant{
 		lock: lock, sound: c, longestSuffix: 63, distort: func(*observation) {},
 		acquire: c.Acquire, renew: c.Renew, release: c.Release, get: c.Get, watch: c.(driver.Watcher).Watch,
-		lookBack: c.(driver.Historian).LookBack,
+		lookBack: c.(driver.Historian).LookBack, request: c.(driver.Requester).Request,
 	}
 }
 
@@ -96,6 +97,10 @@ func (p *pliant) Watch(ctx context.Context, deliver func(observation)) error {
 
 func (p *pliant) LookBack(ctx context.Context, claimed observation) (driver.Past, error) {
 	return p.lookBack(ctx, claimed)
+}
+
+func (p *pliant) Request(ctx context.Context, basis observation, r *driver.Request) (observation, error) {
+	return p.out(p.request(ctx, basis, r))
 }
 
 // misremember changes each answer of LookBack.
@@ -390,6 +395,31 @@ var flaws = []struct {
 		p.distort = func(seen *observation) { seen.Data = seen.Data[:min(len(seen.Data), 1<<16)] }
 	}},
 	{"siblings share a record", "SiblingsAreApart", func(p *pliant) { p.longestSuffix = len("seat-1") }},
+	{"card is lost", "CardIsKept", func(p *pliant) {
+		p.distort = func(seen *observation) { seen.Card.Settle = 0 }
+	}},
+	{"request changes the record", "RequestIsBesideTheRecord", func(p *pliant) {
+		p.distort = func(seen *observation) {
+			if seen.Request != nil {
+				seen.Rest = "asked"
+			}
+		}
+	}},
+	{"request is unconditional", "RequestIsConditional", func(p *pliant) {
+		sound := p.request
+		p.request = func(ctx context.Context, _ observation, r *driver.Request) (observation, error) {
+			return sound(ctx, p.now(), r)
+		}
+	}},
+	{"renewal puts back the request of its basis", "RequestOutlivesWrites", func(p *pliant) {
+		p.renew = func(ctx context.Context, basis observation, w driver.Write) (observation, error) {
+			seen, err := p.sound.Renew(ctx, basis, w)
+			if err != nil {
+				return seen, err
+			}
+			return p.request(ctx, seen, basis.Request)
+		}
+	}},
 	{"acquire revives a deleted record", "Deleted", acquireRevives},
 	{"renewal revives a deleted record", "Deleted", func(p *pliant) {
 		p.renew = onConflict(p.renew, func(ctx context.Context, w driver.Write) (observation, error) {

@@ -11,7 +11,7 @@ const (
 	longest = 2 * time.Minute
 )
 
-// stretcher returns a leader with a MaxDuration, and gives the store a moment to vouch for it.
+// stretcher returns a settled leader with a MaxDuration.
 func (f *fixture) stretcher(duration time.Duration) *claimant {
 	f.t.Helper()
 	c := f.claimant("a")
@@ -20,13 +20,18 @@ func (f *fixture) stretcher(duration time.Duration) *claimant {
 	if c.seen.MaxDuration == 0 && c.renew().MaxDuration == 0 && f.get().MaxDuration == 0 {
 		f.t.Skip("the store doesn't keep MaxDuration, so no lease stretches on it")
 	}
+	c.settle()
+	return c
+}
+
+// settle gives the store a moment to vouch for the holder, which may change the record.
+func (c *claimant) settle() {
 	for range 10 {
 		if c.renew().Alive {
 			break
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	return c
 }
 
 // resize stores a duration, on a current basis.

@@ -36,8 +36,9 @@ func (c conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Wr
 		}
 		c.store.put(driver.Record{
 			State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token,
-			Duration: w.Duration, MaxDuration: w.MaxDuration, Transitions: transitions, Acquired: w.Acquired, Renewed: w.Time, Data: w.Data,
-		})
+			Duration: w.Duration, MaxDuration: w.MaxDuration, Transitions: transitions, Acquired: w.Acquired, Renewed: w.Time,
+			Card: w.Card, Data: w.Data,
+		}, nil)
 		return nil
 	})
 }
@@ -48,7 +49,7 @@ func (c conn) Renew(ctx context.Context, basis driver.Observation, w driver.Writ
 
 func (c conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
 	return c.update(ctx, basis, w, func(r *driver.Record) {
-		r.State, r.Holder, r.Native, r.Seq = driver.Released, "", false, 0
+		r.State, r.Holder, r.Native, r.Seq, r.Card = driver.Released, "", false, 0, driver.Card{}
 	})
 }
 
@@ -61,7 +62,22 @@ func (c conn) update(ctx context.Context, basis driver.Observation, w driver.Wri
 		}
 		record.Renewed, record.Duration, record.MaxDuration, record.Data = w.Time, w.Duration, w.MaxDuration, w.Data
 		change(&record)
-		c.store.put(record)
+		c.store.put(record, c.store.current.Request)
+		return nil
+	})
+}
+
+func (c conn) Request(ctx context.Context, basis driver.Observation, r *driver.Request) (driver.Observation, error) {
+	if r != nil {
+		r = new(*r)
+	}
+	return c.when(ctx, always, func() error {
+		current := &c.store.current
+		same := current.Request == basis.Request || current.Request != nil && basis.Request != nil && *current.Request == *basis.Request
+		if current.State == driver.Absent || current.Holder != basis.Holder || current.Token != basis.Token || !same {
+			return driver.ErrConflict
+		}
+		c.store.put(current.Record, r)
 		return nil
 	})
 }

@@ -89,7 +89,7 @@ func (l *Lock) setFault(err error, hanging bool) {
 // at once, and a lease duration later a candidate takes over.
 func (l *Lock) Depose() {
 	l.store.edit(func(r *driver.Record) {
-		r.State, r.Holder, r.Native, r.Seq = driver.Held, "usurper", false, 0
+		r.State, r.Holder, r.Native, r.Seq, r.Card = driver.Held, "usurper", false, 0, driver.Card{}
 		r.Transitions++
 	})
 }
@@ -114,11 +114,11 @@ func (s *store) edit(change func(*driver.Record)) {
 	defer s.mu.Unlock()
 	record := s.current.Record
 	change(&record)
-	s.put(record)
+	s.put(record, nil)
 }
 
-func (s *store) put(record driver.Record) {
-	next := driver.Observation{Record: record, Revision: s.current.Revision + 1, Origin: s.current.Origin}
+func (s *store) put(record driver.Record, request *driver.Request) {
+	next := driver.Observation{Record: record, Request: request, Revision: s.current.Revision + 1, Origin: s.current.Origin}
 	if record.State == driver.Absent {
 		next.Origin = ""
 	} else if next.Origin == "" {
