@@ -46,13 +46,18 @@ type electionKey struct{}
 // IsElection reports whether ctx is that of an election's own request, which no gate may hold up.
 func IsElection(ctx context.Context) bool { return ctx.Value(electionKey{}) != nil }
 
+// AsElection marks requests that pass every gate.
+func AsElection(ctx context.Context) context.Context {
+	return context.WithValue(ctx, electionKey{}, true)
+}
+
 // NewCalls takes only the values of ctx.
 func NewCalls(ctx context.Context, clock clockx.Monotonic, counters *Counters, proofs *Proofs) *Calls {
 	c := &Calls{
 		Answers: make(chan Answer), clock: clock, counters: counters, proofs: proofs,
 		conns: map[uint64]*connection{}, cancels: map[uint64]context.CancelFunc{},
 	}
-	c.ctx, c.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(ctx), electionKey{}, true))
+	c.ctx, c.cancel = context.WithCancel(AsElection(context.WithoutCancel(ctx)))
 	return c
 }
 

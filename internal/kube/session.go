@@ -26,6 +26,8 @@ type Request struct {
 	Query url.Values
 	// Body is JSON, and for a PATCH a JSON Patch.
 	Body []byte
+	// Accept is a form of JSON other than the plain one.
+	Accept string
 }
 
 // Do sends the request once and returns the reply. A refusal is a *StatusError.
@@ -38,6 +40,11 @@ func (s *Session) Do(ctx context.Context, request Request) ([]byte, error) {
 	return readReply(body)
 }
 
+// Stream is like Do, for a reply of any length. The caller must close it.
+func (s *Session) Stream(ctx context.Context, request Request) (io.ReadCloser, error) {
+	return s.open(ctx, request)
+}
+
 // Close must be called once, after every call has returned.
 func (s *Session) Close() { s.link.transport.leave(s.link) }
 
@@ -48,7 +55,7 @@ func (s *Session) open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/json")
+	request.Header.Set("Accept", cmp.Or(r.Accept, "application/json"))
 	if r.Method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/json-patch+json")
 	} else if r.Body != nil {

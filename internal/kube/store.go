@@ -48,14 +48,8 @@ func newStore(kind kuberecord.Kind, config *rest.Config, namespace, name string,
 	if err != nil {
 		return nil, err
 	}
-	if namespace == "" {
-		if namespace, err = podNamespace(namespaceFile); err != nil {
-			return nil, err
-		}
-	}
-	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return nil, fmt.Errorf("%q can't be the name of a namespace; use up to 63 lower-case letters, digits and '-', "+
-			"with a letter or digit at each end", namespace)
+	if namespace, err = Namespace(namespace); err != nil {
+		return nil, err
 	}
 	chosen := settings{extras: kuberecord.Extras{Labels: map[string]string{}}}
 	for _, option := range options {
@@ -78,6 +72,20 @@ func newStore(kind kuberecord.Kind, config *rest.Config, namespace, name string,
 		return announcingStore{s}, nil
 	}
 	return s, nil
+}
+
+// Namespace checks the name of a namespace. For an empty one it returns the pod's own.
+func Namespace(name string) (_ string, err error) {
+	if name == "" {
+		if name, err = podNamespace(namespaceFile); err != nil {
+			return "", err
+		}
+	}
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return "", fmt.Errorf("%q can't be the name of a namespace; use up to 63 lower-case letters, digits and '-', "+
+			"with a letter or digit at each end", name)
+	}
+	return name, nil
 }
 
 func checkName(kind kuberecord.Kind, name string) error {

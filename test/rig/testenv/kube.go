@@ -165,7 +165,7 @@ func Path(resource, namespace, name string) string {
 	return strings.TrimSuffix(prefix+"/namespaces/"+namespace+"/"+resource+"/"+name, "/")
 }
 
-var apiGroups = map[string]string{"leases": "coordination.k8s.io", "roles": rbacGroup, "rolebindings": rbacGroup}
+var apiGroups = map[string]string{"leases": "coordination.k8s.io", "endpointslices": "discovery.k8s.io", "roles": rbacGroup, "rolebindings": rbacGroup}
 
 // object is a JSON object. Writing manifests as such keeps the API types from being linked.
 type object = map[string]any
