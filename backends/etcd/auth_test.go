@@ -120,7 +120,7 @@ func TestDenials(t *testing.T) {
 	assert.Equal(t, "write", denied.Verb)
 	assert.False(t, denied.Optional)
 
-	narrow := s.dialWith(s.user("narrow", grants{".record": readWrite, ".alive": readWrite, "/": read}))
+	narrow := s.dialWith(s.user("narrow", grants{".record": readWrite, ".alive": readWrite, ".request": readWrite, "/": read}))
 	require.NoError(t, s.acquired(narrow).settle().release())
 	assert.True(t, denial(narrow.(driver.Watcher).Watch(s.ctx, func(driver.Observation) {})).Optional)
 

@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -38,7 +39,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 	if !utf8.ValidString(w.Holder) {
 		return driver.Observation{}, fmt.Errorf("the holder %q can't be stored; choose an identity in UTF-8", w.Holder)
 	}
-	if found, _ := unpack(basis.Object); found&foundSession != 0 {
+	if found, _, _ := unpack(basis.Object); found&foundSession != 0 {
 		return driver.Observation{}, driver.ErrConflict
 	}
 	s, err := c.commit(ctx, new(etcdrules.Decide(etcdrules.Take, &basis, &w)), 0)
@@ -97,6 +98,23 @@ func (c *conn) confirmByReading(ctx context.Context, t *etcdrules.Txn) *snapshot
 
 func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
 	s, err := c.commit(ctx, new(etcdrules.Decide(etcdrules.Free, &basis, &w)), 0)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return c.observe(s), nil
+}
+
+// Request writes a key of its own, which nobody's wait depends on.
+func (c *conn) Request(ctx context.Context, basis driver.Observation, r *driver.Request) (driver.Observation, error) {
+	if found, _, _ := unpack(basis.Object); found&foundRecord == 0 || found&foundSession != 0 {
+		return driver.Observation{}, driver.ErrConflict
+	}
+	op := remove(c.keys.request)
+	if r != nil {
+		text, _ := json.Marshal(r) // Strings and integers always encode.
+		op = put(c.keys.request, text, 0)
+	}
+	s, err := c.transact(ctx, writing, c.keys.stillAsked(&basis), op)
 	if err != nil {
 		return driver.Observation{}, err
 	}

@@ -16,13 +16,16 @@ const maxSessions = 10_000
 
 // keys names a lock's keys, and makes the parts of transactions on them.
 type keys struct {
-	name, record, alive string
+	name, record, alive, request string
 	// sessions is the prefix that the concurrency package uses, up to end.
 	sessions, end string
 }
 
 func keysOf(name string) keys {
-	return keys{name: name, record: name + ".record", alive: name + ".alive", sessions: name + "/", end: clientv3.GetPrefixRangeEnd(name + "/")}
+	return keys{
+		name: name, record: name + ".record", alive: name + ".alive", request: name + ".request",
+		sessions: name + "/", end: clientv3.GetPrefixRangeEnd(name + "/"),
+	}
 }
 
 // reads fetches all that an observation is made of.
@@ -33,6 +36,7 @@ func (k keys) reads() []*pb.RequestOp {
 	return []*pb.RequestOp{
 		read(&pb.RangeRequest{Key: []byte(k.record)}),
 		read(&pb.RangeRequest{Key: []byte(k.alive)}),
+		read(&pb.RangeRequest{Key: []byte(k.request)}),
 		read(&pb.RangeRequest{Key: []byte(k.sessions), RangeEnd: []byte(k.end), Limit: maxSessions}),
 	}
 }
@@ -47,6 +51,8 @@ func (k keys) effects(t *etcdrules.Txn, lease int64) []*pb.RequestOp {
 	switch t.Effect {
 	case etcdrules.Bump:
 		return ops
+	case etcdrules.Take:
+		ops = append(ops, remove(k.request))
 	case etcdrules.Vouch:
 		return append(ops, put(k.alive, []byte(t.Holder), lease))
 	}
@@ -84,7 +90,7 @@ func (k keys) recordStartsWith(prefix string) []*pb.Compare {
 
 // stillAs holds while the record is as basis found it, and no session has appeared.
 func (k keys) stillAs(basis *driver.Observation) []*pb.Compare {
-	found, record := unpack(basis.Object)
+	found, _, record := unpack(basis.Object)
 	conditions := []*pb.Compare{createdBefore(k.record, "", 1)}
 	if found&foundRecord != 0 {
 		conditions[0] = value(k.record, pb.Compare_EQUAL, string(record))
@@ -95,6 +101,14 @@ func (k keys) stillAs(basis *driver.Observation) []*pb.Compare {
 		return append(conditions, createdBefore(k.sessions, k.end, int64(basis.Revision)+1))
 	}
 	return append(conditions, noLease(k.sessions, k.end, pb.Compare_EQUAL))
+}
+
+// stillAsked holds while the holder and the request are as basis found them.
+func (k keys) stillAsked(basis *driver.Observation) []*pb.Compare {
+	_, asked, _ := unpack(basis.Object)
+	return append(k.compare(etcdrules.SameHolder(basis)), &pb.Compare{
+		Key: []byte(k.request), Target: pb.Compare_MOD, Result: pb.Compare_EQUAL, TargetUnion: &pb.Compare_ModRevision{ModRevision: asked},
+	})
 }
 
 // value never holds for a missing key.

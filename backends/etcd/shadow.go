@@ -35,7 +35,7 @@ func (h *shadow) observe(s *snapshot) driver.Observation {
 			Token: seen.Token, Duration: seen.Duration, MaxDuration: seen.MaxDuration, Transitions: seen.Transitions,
 		}
 	case h.cast && seen.Token <= h.token:
-		seen.State, seen.Holder, seen.Native, seen.Seq = driver.Blanked, "", false, 0
+		seen.State, seen.Holder, seen.Native, seen.Seq, seen.Card = driver.Blanked, "", false, 0, driver.Card{}
 	}
 	return seen
 }

@@ -2,6 +2,8 @@ package etcd
 
 import (
 	"cmp"
+	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,8 +22,8 @@ import (
 type snapshot struct {
 	keys     *keys
 	revision int64
-	// record and alive are nil if missing.
-	record, alive *mvccpb.KeyValue
+	// record, alive and request are nil if missing.
+	record, alive, request *mvccpb.KeyValue
 	// sessions are the candidates of the concurrency package, by key.
 	sessions map[string]*mvccpb.KeyValue
 	// neighbour is set once any other key with a lease was seen among them.
@@ -52,6 +54,8 @@ func (s *snapshot) set(key string, kv *mvccpb.KeyValue) bool {
 		s.record = kv
 	case key == s.keys.alive:
 		s.alive = kv
+	case key == s.keys.request:
+		s.request = kv
 	case kv.GetLease() != 0 && key == s.keys.sessions+strconv.FormatInt(kv.Lease, 16):
 		s.sessions[key] = kv
 	case s.sessions[key] != nil:
@@ -91,11 +95,15 @@ func (s *snapshot) observation() driver.Observation {
 		record, origin = etcdrecord.Parse(s.record.Value), strconv.FormatInt(s.record.CreateRevision, 10)
 	}
 	seen := etcdrules.Observe(&record, s.alive.GetLease())
+	if s.request != nil && json.Unmarshal(s.request.Value, &seen.Request) != nil {
+		seen.Request = nil
+	}
 	seen.Revision, seen.Origin, seen.Object = uint64(s.revision), origin, s.pack()
 	return seen
 }
 
-// findings is the first byte of Observation.Object. The record's bytes follow.
+// findings is the first byte of Observation.Object. The request's revision and the record's
+// bytes follow.
 type findings byte
 
 const (
@@ -115,12 +123,13 @@ func (s *snapshot) pack() []byte {
 	if s.neighbour {
 		found |= foundNeighbour
 	}
-	return append([]byte{byte(found)}, s.record.GetValue()...)
+	return append(binary.AppendVarint([]byte{byte(found)}, s.request.GetModRevision()), s.record.GetValue()...)
 }
 
-func unpack(object []byte) (found findings, record []byte) {
+func unpack(object []byte) (found findings, asked int64, record []byte) {
 	if len(object) == 0 {
-		return 0, nil
+		return 0, 0, nil
 	}
-	return findings(object[0]), object[1:]
+	asked, size := binary.Varint(object[1:])
+	return findings(object[0]), asked, object[1+size:]
 }

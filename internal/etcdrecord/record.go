@@ -32,15 +32,16 @@ type head struct {
 
 type stored struct {
 	head
-	Token       uint64 `json:"token"`
-	Duration    string `json:"duration"`
-	MaxDuration string `json:"maxDuration,omitempty"`
-	Transitions int64  `json:"transitions"`
-	Acquired    string `json:"acquired"`
-	Renewed     string `json:"renewed"`
-	Seq         uint64 `json:"seq"`
-	Nonce       string `json:"nonce"`
-	Data        string `json:"data,omitempty"`
+	Token       uint64      `json:"token"`
+	Duration    string      `json:"duration"`
+	MaxDuration string      `json:"maxDuration,omitempty"`
+	Transitions int64       `json:"transitions"`
+	Acquired    string      `json:"acquired"`
+	Renewed     string      `json:"renewed"`
+	Seq         uint64      `json:"seq"`
+	Nonce       string      `json:"nonce"`
+	Card        driver.Card `json:"card,omitzero"`
+	Data        string      `json:"data,omitempty"`
 }
 
 // Held encodes a claim. nonce must differ each time, so that a write which is
@@ -51,6 +52,7 @@ func Held(w driver.Write, transitions int64, nonce string) []byte {
 
 // Released encodes the end of a claim.
 func Released(w driver.Write, transitions int64, nonce string) []byte {
+	w.Card = driver.Card{}
 	return encode(released, w, transitions, nonce)
 }
 
@@ -71,7 +73,7 @@ func encode(state string, w driver.Write, transitions int64, nonce string) []byt
 		longest = w.MaxDuration.String()
 	}
 	body := unclosed(stored{
-		head: head{version, state, w.Holder}, Token: w.Token, Duration: w.Duration.String(), Transitions: transitions, Seq: w.Seq, Nonce: nonce,
+		head: head{version, state, w.Holder}, Token: w.Token, Duration: w.Duration.String(), Transitions: transitions, Seq: w.Seq, Nonce: nonce, Card: w.Card,
 		MaxDuration: longest, Acquired: w.Acquired.UTC().Format(time.RFC3339Nano), Renewed: w.Time.UTC().Format(time.RFC3339Nano),
 	})
 	if w.Data != "" {
@@ -120,7 +122,7 @@ func Parse(value []byte) driver.Record {
 	case s.State == held && s.Holder != "":
 		record.State, record.Holder = driver.Held, s.Holder
 		if sealed(value) {
-			record.Native, record.Seq = true, s.Seq
+			record.Native, record.Seq, record.Card = true, s.Seq, s.Card
 		}
 	case s.State == released && sealed(value):
 		record.State = driver.Released

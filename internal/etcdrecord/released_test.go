@@ -16,9 +16,9 @@ import (
 
 // The first release takes a record for a native claim or a release if these fields
 // decode, the version is 1, and the sum covers all that precedes it.
-func TestFirstReleaseReadsARecordWithAMaximum(t *testing.T) {
+func TestFirstReleaseReadsARecordWithAMaximumAndACard(t *testing.T) {
 	w := write
-	w.MaxDuration = 2 * time.Minute
+	w.MaxDuration, w.Card.Address = 2*time.Minute, "10.0.0.7:8080"
 	for state, value := range map[string][]byte{"held": etcdrecord.Held(w, 3, nonce), "released": etcdrecord.Released(w, 3, nonce)} {
 		var got, want struct {
 			Version, Transitions                              int64

@@ -28,7 +28,7 @@ type Effect uint8
 // Take leaves the alive key to the first renewal, because waiting for a lease to be
 // granted would add a round trip to every handover.
 const (
-	Take  Effect = iota // an acquisition deletes the alive key
+	Take  Effect = iota // an acquisition deletes the alive key and the request
 	Bump                // a renewal does no more
 	Free                // a release marks the record, and deletes the alive key
 	Vouch               // a restore writes the alive key
@@ -74,6 +74,15 @@ func Decide(effect Effect, basis *driver.Observation, w *driver.Write) (t Txn) {
 		t.Skip = Vouched | OnTerms
 	}
 	return t
+}
+
+// SameHolder is the condition for storing a request, beside that on the request itself.
+func SameHolder(basis *driver.Observation) (Test, *Txn) {
+	t := &Txn{Basis: basis}
+	if t.Holder = basis.Holder; basis.Native {
+		return Held, t
+	}
+	return Unchanged, t
 }
 
 // BasisTerms is what OnBasisTerms compares.

@@ -24,6 +24,7 @@ type keys struct {
 	// lease is that of the alive key, or zero. vouchesFor is the key's value.
 	lease      uint64
 	vouchesFor string
+	request    *driver.Request
 	seen       *driver.Observation
 	history
 }
@@ -54,15 +55,29 @@ func (e *Etcd) Commit(t *etcdrules.Txn) (*driver.Observation, error) {
 	}
 	e.put(driver.Record{
 		State: driver.Held, Holder: t.Holder, Native: true, Seq: t.Seq, Token: t.Token, Duration: t.Duration, MaxDuration: t.MaxDuration,
-		Transitions: t.Transitions, Acquired: t.Acquired.UTC(), Renewed: t.Time.UTC(), Data: t.Data,
+		Transitions: t.Transitions, Acquired: t.Acquired.UTC(), Renewed: t.Time.UTC(), Card: t.Card, Data: t.Data,
 	})
 	switch t.Effect {
 	case etcdrules.Take:
-		e.lease = 0
+		e.lease, e.request = 0, nil
 	case etcdrules.Free:
 		e.record.State, e.record.Holder, e.record.Native, e.record.Seq, e.lease = driver.Released, "", false, 0, 0
+		e.record.Card = driver.Card{}
 	case etcdrules.Vouch:
 		e.lease, e.vouchesFor = e.nonces, t.Holder
+	}
+	e.publish()
+	return e.seen, nil
+}
+
+// Request is that of a driver.Requester.
+func (e *Etcd) Request(basis *driver.Observation, r *driver.Request) (*driver.Observation, error) {
+	// Each stored request has a pointer of its own, as it has a revision in etcd.
+	if e.origin == "" || !e.passes(etcdrules.SameHolder(basis)) || e.request != basis.Request {
+		return nil, driver.ErrConflict
+	}
+	if e.request = nil; r != nil {
+		e.request = new(*r)
 	}
 	e.publish()
 	return e.seen, nil
@@ -94,7 +109,7 @@ func (e *Etcd) put(record driver.Record) {
 
 func (e *Etcd) publish() {
 	next := new(etcdrules.Observe(&e.record, int64(e.lease)))
-	next.Revision, next.Origin = e.revisions.after(e.seen.Revision), e.origin
+	next.Revision, next.Origin, next.Request = e.revisions.after(e.seen.Revision), e.origin, e.request
 	e.note(e.seen, next)
 	e.seen = next
 	e.changed(e.seen)
@@ -119,10 +134,10 @@ func (e *Etcd) Expire() {
 	}
 }
 
-// Delete implements Store, for both keys.
+// Delete implements Store, for all keys.
 func (e *Etcd) Delete() {
 	if e.origin != "" {
-		e.record, e.origin, e.lease = driver.Record{State: driver.Absent}, "", 0
+		e.record, e.origin, e.lease, e.request = driver.Record{State: driver.Absent}, "", 0, nil
 		e.publish()
 	}
 }
@@ -131,7 +146,7 @@ func (e *Etcd) Delete() {
 func (e *Etcd) Blank() {
 	if e.record.State == driver.Held {
 		blanked := e.record
-		blanked.State, blanked.Holder, blanked.Native, blanked.Seq = driver.Blanked, "", false, 0
+		blanked.State, blanked.Holder, blanked.Native, blanked.Seq, blanked.Card = driver.Blanked, "", false, 0, driver.Card{}
 		e.put(blanked)
 		e.publish()
 	}

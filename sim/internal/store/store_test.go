@@ -155,6 +155,23 @@ func TestKube(t *testing.T) {
 	}
 }
 
+type liveEtcd struct {
+	*live
+	etcd *store.Etcd
+}
+
+func (l liveEtcd) Dial(bool) driver.Conn { return l }
+
+func (l liveEtcd) Request(_ context.Context, basis driver.Observation, r *driver.Request) (driver.Observation, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	seen, err := l.etcd.Request(&basis, r)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return *seen, nil
+}
+
 func TestEtcd(t *testing.T) {
 	for name, vouches := range map[string]bool{"with the alive key": true, "without": false} {
 		t.Run(name, func(t *testing.T) {
@@ -165,6 +182,7 @@ func TestEtcd(t *testing.T) {
 					l.renewed = func(t etcdrules.Txn) { _, _ = etcd.Commit(etcdrules.Restore(t)) }
 				}
 				subject := l.subject()
+				subject.Store = liveEtcd{l, etcd}
 				// No model of another library writes to etcd.
 				subject.Waive = append(subject.Waive, locktest.Usurp)
 				return subject
@@ -177,6 +195,7 @@ func TestEtcd(t *testing.T) {
 func TestEtcdRecordsAreThoseOfTheCodec(t *testing.T) {
 	etcd := store.NewEtcd(func(*driver.Observation) {})
 	w := driver.Write{Claim: driver.Claim{Holder: "a_1", Token: 7, Duration: time.Minute, MaxDuration: time.Hour, Acquired: time.Unix(1, 2)}, Time: time.Unix(3, 4)}
+	w.Card = driver.Card{Address: "a:80", Priority: 1}
 	for _, op := range []machine.Op{machine.Acquire, machine.Renew, machine.Release} {
 		w.Seq++
 		seen, err := etcd.Write(op, etcd.Get(), &w)
