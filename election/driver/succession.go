@@ -24,7 +24,7 @@ type Request struct {
 	Stage Stage  `json:"stage"`
 	// Successor is an identity. While the stage is Asked, empty means any.
 	Successor string `json:"successor,omitempty"`
-	// Priority is that of a successor who asks because of it.
+	// Priority is that of a successor that Outranks the holder.
 	Priority int `json:"priority,omitempty"`
 	// Writer is a random number of whoever wrote it.
 	Writer uint64 `json:"writer"`
@@ -39,7 +39,9 @@ const (
 	Asked Stage = "asked"
 	// Ready is written by the successor, and has the holder step down.
 	Ready Stage = "ready"
-	// Next is written by the successor too, but only says who comes first after a release.
+	// Outranks is Ready, from a successor that asks because of its priority.
+	Outranks Stage = "outranks"
+	// Next is written by the successor too, but only says who comes first once the lock is free.
 	Next Stage = "next"
 )
 

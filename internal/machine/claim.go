@@ -14,7 +14,9 @@ func (m *Machine) openClaim() {
 	if !m.candidate.Open(m.wall) {
 		return
 	}
-	m.claimOpened = m.t.Now
+	if m.claimOpened = m.t.Now; m.writer != 0 {
+		m.card.Settle = m.settle()
+	}
 	for i := range m.stores {
 		s := &m.stores[i]
 		s.pace, s.stamps, s.failures, s.refused = pace.New(&m.t, s.View, &s.overlap), stamps{}, 0, false

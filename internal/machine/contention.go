@@ -32,22 +32,22 @@ func (c *contention) spread(t *tick.Tick) time.Duration {
 }
 
 // mayClaim follows a lock that is free, and reports whether the delay is over.
-func (c *contention) mayClaim(t *tick.Tick, contested bool) bool {
+func (c *contention) mayClaim(t *tick.Tick, contested bool, headStart time.Duration) bool {
 	if c.takeAt == Never {
 		if c.takeAt = t.Now; contested {
-			// The later of two draws: of a crowd, few then start before news of the first.
-			c.takeAt += max(t.Jitter(c.spread(t)), t.Jitter(c.spread(t)))
+			c.takeAt += headStart + crowdDelay(t, c.spread(t))
 		}
 		if c.yielding {
 			// A little over client-go's longest pause between two reads.
 			c.takeAt += t.RetryPeriod * 5 / 2
 		}
 	}
-	if !t.Due(c.takeAt) {
-		return false
-	}
-	c.takeAt = Never
-	return true
+	return t.Due(c.takeAt)
+}
+
+// crowdDelay is the later of two draws: of a crowd, few then start before news of the first.
+func crowdDelay(t *tick.Tick, spread time.Duration) time.Duration {
+	return max(t.Jitter(spread), t.Jitter(spread))
 }
 
 // lostRace widens the delay by how long the losing write queued behind others.

@@ -51,7 +51,7 @@ func (p *player) step(event machine.Event) []string {
 	}
 	if out.Exit != machine.Running {
 		p.wake = machine.Never
-		return append(decisions, "exit ("+[]string{"", "shutdown", "finished", "lost", "overrun"}[out.Exit]+")")
+		return append(decisions, "exit ("+[]string{"", "shutdown", "finished", "lost", "overrun", "stepped down"}[out.Exit]+")")
 	}
 	for _, event := range dismissed {
 		decisions = append(decisions, p.step(event)...)
@@ -75,6 +75,14 @@ func (p *player) describeRequest(request machine.Request) string {
 	}
 	if request.Write.Duration > p.cfg.LeaseDuration {
 		text += " duration=" + request.Write.Duration.String()
+	}
+	if settle := request.Write.Card.Settle; settle > p.cfg.LeaseDuration {
+		text += " settle=" + settle.String()
+	}
+	if r := request.Nomination; r != nil {
+		text += " " + string(r.Stage)
+	} else if request.Op == machine.Nominate {
+		text += " withdrawn"
 	}
 	if request.Write.Overlap {
 		text += " overlapping"
@@ -116,7 +124,7 @@ func (p *player) describeNotice(n machine.Notice) string {
 		return []string{"lock proof file", "remove proof file"}[n.Kind]
 	case machine.TermBegan:
 		return "start work"
-	case machine.Draining:
+	case machine.Draining, machine.SteppingDown:
 		return "cancel work"
 	case machine.TermEnded:
 		return fmt.Sprintf("term over (%s)", n.Cause)
@@ -139,6 +147,7 @@ func (p *player) describeNotice(n machine.Notice) string {
 		return "log " + map[machine.NoticeKind]string{
 			machine.Released: "released", machine.ReleaseFailed: "release failed", machine.Fault: "fault",
 			machine.Recovered: "recovered", machine.Degraded: "missing permission", machine.DuplicateIdentity: "twin",
+			machine.NominationFailed: "nomination failed",
 		}[n.Kind] + p.on(n.Store)
 	}
 }

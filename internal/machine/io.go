@@ -24,6 +24,13 @@ type Config struct {
 	// Gated says that work waits out a lapse. The machine then stops only once somebody
 	// else may have held the lock, and gives others of its kind time after an outage.
 	Gated bool
+	// Transferable has the candidate say who it is, with Address and Priority, and take
+	// part in handovers. Volunteer has it offer itself as the next holder.
+	Transferable, Volunteer bool
+	Address                 string
+	Priority                int
+	// Ineligible is the state at the start.
+	Ineligible bool
 	// Seed decides claim ids and jitter. It must differ between Runs.
 	Seed uint64
 	// Previous is the machine of the candidate's last Run, or nil. Both use one clock.
@@ -57,6 +64,11 @@ const (
 	// Expired says that the work saw its term run out before an extension
 	// reached it.
 	Expired
+	// StepDown asks for the end of the current term, after a drain.
+	StepDown
+	// Ineligible does too, and keeps the candidate from leading until Eligible.
+	Ineligible
+	Eligible
 )
 
 // Event is the machine's input.
@@ -93,6 +105,8 @@ const (
 	Acquire
 	Renew
 	Release
+	// Nominate is the call of a driver.Requester, and is answered as Watch is by another store.
+	Nominate
 	// Watch is answered with errors.ErrUnsupported by a store that has none.
 	Watch
 	// LookBack is answered as Watch is by a store without a history.
@@ -102,7 +116,7 @@ const (
 )
 
 func (o Op) String() string {
-	return [...]string{"get", "acquire", "renew", "release", "watch", "lookback", "probe"}[o]
+	return [...]string{"get", "acquire", "renew", "release", "nominate", "watch", "lookback", "probe"}[o]
 }
 
 // Request is a call for the driver of the machine to make.
@@ -116,6 +130,8 @@ type Request struct {
 	Fresh bool
 	Basis *driver.Observation
 	Write driver.Write
+	// Nomination is what Nominate stores.
+	Nomination *driver.Request
 }
 
 // Output is the result of a step, valid until the next. Act on Notices first,
@@ -149,12 +165,14 @@ const (
 	ExitLost
 	// ExitOverrun leaves behind work that outlived its term.
 	ExitOverrun
+	// ExitSteppedDown follows SteppingDown, if Once or Gated.
+	ExitSteppedDown
 )
 
 // NoticeKind says what a Notice is about.
 type NoticeKind uint8
 
-// The first six call for action. The rest are for people.
+// The first seven call for action. The rest are for people.
 const (
 	// ClaimOpened: hold the proof-of-life file for ClaimID before sending anything.
 	ClaimOpened NoticeKind = iota
@@ -165,6 +183,9 @@ const (
 	TermBegan
 	// Draining: cancel the work. Its term goes on.
 	Draining
+	// SteppingDown: as Draining, in order to hand the lock over. Seen has the request
+	// for that, if there was one. If Gated, there may be no term just now.
+	SteppingDown
 	// TermEnded: the term is over, for Cause. Cancel the work if it still runs.
 	TermEnded
 	// Displaced: since the last term, Store may have had another holder.
@@ -193,6 +214,8 @@ const (
 	// Wait.Until. Err says why the store can't vouch, or is nil if it knows of an
 	// earlier record.
 	Unvouched
+	// NominationFailed: a request couldn't be stored, for Err. Sent once.
+	NominationFailed
 )
 
 // Notice is something that the machine did or learned.

@@ -12,6 +12,7 @@ package machine
 import (
 	"time"
 
+	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine/follow"
 	"github.com/leasehold/leasehold/internal/machine/link"
 	"github.com/leasehold/leasehold/internal/machine/pace"
@@ -45,6 +46,13 @@ type Machine struct {
 	// stop margin after that loss.
 	overrunAt, settledAt time.Duration
 
+	// card is that of the latest claim. writer marks our requests, and is zero unless Transferable.
+	card         driver.Card
+	writer       uint64
+	volunteer    bool
+	healthySince time.Duration
+	handover     handover
+
 	// exit is how the Run will end once the work has returned.
 	exit    Exit
 	leaveBy time.Duration
@@ -69,6 +77,8 @@ type store struct {
 
 	lastRelease pace.Attempt
 	lookBack    lookBack
+	nomination  nomination
+	renewedAt   time.Duration
 	// unsure is set while an acquire may have been applied unseen.
 	unsure bool
 	// pauseUntil comes from Retry-After.
@@ -84,9 +94,16 @@ func New(cfg Config) *Machine {
 		stores: make([]store, cfg.Stores), contention: contention{takeAt: Never}, leaveBy: Never,
 	}
 	m.t.Random.Seed(cfg.Seed, ^cfg.Seed)
+	m.healthySince, m.handover.ineligible = Never, cfg.Ineligible
+	if cfg.Transferable {
+		m.card, m.volunteer = driver.Card{Address: cfg.Address, Priority: cfg.Priority}, cfg.Volunteer
+		// Within what any JSON reader keeps exact.
+		m.writer = cfg.Seed%(1<<52) + 1
+	}
 	var previous *safety.Candidate
 	if cfg.Previous != nil {
 		previous = cfg.Previous.candidate
+		m.handover.outrankedAt, m.handover.outrankedAfter = cfg.Previous.handover.outrankedAt, cfg.Previous.handover.outrankedAfter
 	}
 	m.candidate = safety.New(cfg.Identity, m.t.Random.Uint64(), cfg.Timings, cfg.Stores, previous)
 	for i := range m.stores {
@@ -114,6 +131,10 @@ func (m *Machine) Step(now Now, event Event) *Output {
 		m.shutdown()
 	case WorkReturned:
 		m.workReturned()
+	case StepDown:
+		m.stepDown(nil)
+	case Ineligible, Eligible:
+		m.handover.ineligible = event.Kind == Ineligible
 	case Wake, Expired:
 	}
 	m.advance()
@@ -126,6 +147,7 @@ func (m *Machine) advance() {
 	m.expireRequests()
 	m.reviewClaim()
 	m.reviewTenure()
+	m.reviewHandover()
 	m.withdraw()
 	if m.Phase() == Standby {
 		m.campaign()
@@ -133,9 +155,11 @@ func (m *Machine) advance() {
 	if m.candidate.Claiming() {
 		m.pursueClaim()
 	}
+	m.reviewHealth()
 	for i := range m.stores {
 		s := &m.stores[i]
 		m.giveBack(s)
+		m.nominate(s)
 		m.read(s)
 		m.keepWatch(s)
 		m.askHistory(s)

@@ -22,6 +22,8 @@ func (m *Machine) observed(s *store, prev *driver.Observation, wasOwn bool, news
 	if news.Changed && !s.fault.denied {
 		m.clearFault(s, nil)
 	}
+	s.notePulse(m.t.Now, prev, news)
+	m.noteRequest(s, prev == nil, s.follow.SeenAt())
 	if s.follow.Believed(prev, news) {
 		m.checkIdentity(s)
 	}
@@ -70,7 +72,7 @@ func (m *Machine) nextRead(s *store) time.Duration {
 		// The replies to writes tell all that a read would.
 		return Never
 	default:
-		at = s.follow.NextRead()
+		at = min(s.follow.NextRead(), m.nextLook(s))
 	}
 	return max(at, s.pauseUntil)
 }

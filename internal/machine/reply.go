@@ -24,6 +24,8 @@ func (m *Machine) ended(p *pending, event *Event) {
 		m.probed(s, p.basis.Holder, event.Proof)
 	case p.op == LookBack:
 		m.lookedBack(s, p.basis, event.Past, event.Err)
+	case p.op == Nominate:
+		m.nominated(s, p, event)
 	case event.Err == nil:
 		m.succeeded(s, p, event.Seen)
 	case errors.Is(event.Err, driver.ErrConflict):

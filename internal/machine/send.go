@@ -60,6 +60,9 @@ func (m *Machine) sendWrite(s *store, op Op, overlap bool) {
 		}
 		if allowed {
 			w.Time, w.Basic = s.stamps.next(m.t.Now, m.wall), s.overlap.Denied(&m.t)
+			if op != Release {
+				w.Card = m.card
+			}
 			m.emit(s, Request{Op: op, Conn: conn, Basis: w.Basis, Write: w.Write}, w.Query)
 		}
 	}

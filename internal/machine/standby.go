@@ -60,9 +60,10 @@ func (m *Machine) firstStore(which func(*store) bool) *store {
 func (m *Machine) campaign() {
 	wait := m.Wait()
 	m.announceWait(wait)
-	if !m.t.Due(wait.Until) || m.firstStore(func(s *store) bool { return s.follow.Stale }) != nil {
+	if m.awaitsRelease() || !m.t.Due(wait.Until) || m.handover.ineligible || m.firstStore(func(s *store) bool { return s.follow.Stale }) != nil {
 		m.contention.takeAt = Never
-	} else if m.contention.mayClaim(&m.t, len(m.stores) > 0 && !m.stores[0].Own()) {
+	} else if lead, ours := m.headStart(); ours || m.contention.mayClaim(&m.t, len(m.stores) > 0 && !m.stores[0].Own(), lead) {
+		m.contention.takeAt = Never
 		m.openClaim()
 	}
 }

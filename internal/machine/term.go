@@ -93,7 +93,7 @@ func (m *Machine) overrunTime(cause safety.Cause) time.Duration {
 }
 
 func (m *Machine) shutdown() {
-	if m.exit != Running {
+	if m.exit != Running && m.exit != ExitSteppedDown {
 		return
 	}
 	if m.exit = ExitShutdown; m.candidate.Leading() {
@@ -105,10 +105,14 @@ func (m *Machine) shutdown() {
 
 func (m *Machine) workReturned() {
 	if m.candidate.Leading() {
-		m.endTerm(safety.Finished, -1)
-		m.exit = cmp.Or(m.exit, ExitFinished)
+		if m.endTerm(safety.Finished, -1); !m.handover.draining {
+			m.exit = cmp.Or(m.exit, ExitFinished)
+		}
 	} else if m.once {
 		m.exit = cmp.Or(m.exit, ExitLost)
+	}
+	if m.handover.draining {
+		m.steppedDown()
 	}
 	m.candidate.WorkReturned()
 	m.notifyOfClaim(Notice{Kind: ClaimClosed})
@@ -137,6 +141,10 @@ func (m *Machine) leave() {
 func (m *Machine) mayRelease(s *store) bool {
 	if s.Own() {
 		return s.ReleasableAt() < m.leaveBy || s.DistrustedUntil() < m.leaveBy && m.pending.awaits(s, LookBack)
+	}
+	// A successor that leaves takes its name back, but doesn't wait long for that.
+	if m.pending.awaits(s, Nominate) && !m.t.Due(m.leaveBy-releaseTime+m.t.RetryPeriod/4) {
+		return true
 	}
 	// An acquire on a version that has since been replaced can't be applied.
 	return s.unsure || m.pending.index(func(p *pending) bool {

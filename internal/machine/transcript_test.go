@@ -101,8 +101,11 @@ func replay(t *testing.T, script string) string {
 func (p *player) configure(options []string) {
 	p.options = options
 	p.cfg.Once, p.cfg.Gated = p.has("once"), p.has("gated")
+	p.cfg.Transferable, p.cfg.Volunteer = p.has("requests"), p.has("volunteer")
 	for _, option := range options {
-		if n, err := strconv.Atoi(strings.TrimPrefix(option, "members=")); err == nil {
+		if priority, ok := strings.CutPrefix(option, "priority="); ok {
+			p.cfg.Priority, _ = strconv.Atoi(priority)
+		} else if n, err := strconv.Atoi(strings.TrimPrefix(option, "members=")); err == nil {
 			p.cfg.Stores = n
 		} else if t, err := timing.Parse(option); err == nil {
 			p.cfg.Timings = t
@@ -130,6 +133,12 @@ func (p *player) play(words []string) {
 		event.Kind = machine.Shutdown
 	case "returned":
 		event.Kind = machine.WorkReturned
+	case "step-down":
+		event.Kind = machine.StepDown
+	case "ineligible":
+		event.Kind = machine.Ineligible
+	case "eligible":
+		event.Kind = machine.Eligible
 	case "expired":
 		event.Kind = machine.Expired
 	default:
@@ -190,12 +199,15 @@ func (p *player) find(label *string, open bool) *sent {
 func (p *player) apply(request *sent) *driver.Observation {
 	if request.result == nil {
 		w := request.Write
-		record := driver.Record{State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token, Duration: w.Duration, MaxDuration: w.MaxDuration, Renewed: w.Time}
+		record := driver.Record{State: driver.Held, Holder: w.Holder, Native: true, Seq: w.Seq, Token: w.Token, Duration: w.Duration, MaxDuration: w.MaxDuration, Renewed: w.Time, Card: w.Card}
 		if request.Op == machine.Release {
 			record = driver.Record{State: driver.Released, Token: w.Token, Duration: w.Duration}
 		}
 		p.revision++
 		request.result = &driver.Observation{Record: record, Revision: p.revision, Origin: "first"}
+		if request.Op == machine.Nominate {
+			request.result.Record, request.result.Request = request.Basis.Record, request.Nomination
+		}
 	}
 	return request.result
 }
@@ -238,6 +250,12 @@ func (p *player) observation(words []string) *driver.Observation {
 			o.Revision = p.revision
 		case "alive":
 			o.Alive = true
+		case "settle":
+			o.Card.Settle, _ = time.ParseDuration(value)
+		case "asked", "ready", "outranks", "next":
+			o.Request = &driver.Request{Token: o.Token, Stage: driver.Stage(key), Successor: value, Priority: 9, Writer: 1000 + uint64(key[0])}
+		case "request":
+			o.Request = p.find(&value, false).Nomination
 		case "max":
 			o.MaxDuration, _ = time.ParseDuration(value)
 		case "lag":

@@ -53,6 +53,9 @@ func (f *Follower) MarkStale(grace time.Duration) {
 // CutOff notes that a read has failed, or is overdue.
 func (f *Follower) CutOff() { f.Stale, f.troubled = true, f.view.Seen() != nil }
 
+// Troubled reports whether a read has failed, with no news since.
+func (f *Follower) Troubled() bool { return f.troubled }
+
 // GraceUntil leaves a holder time to be heard after an outage that it may have shared (rule 14).
 func (f *Follower) GraceUntil() time.Duration { return f.graceUntil }
 

@@ -39,7 +39,7 @@ type Confirmation struct {
 	Overtook bool
 }
 
-// Write is a conditional write that may be sent. Only its Time and Basic are the sender's to set.
+// Write is a conditional write that may be sent. Only its Time, Card and Basic are the sender's to set.
 type Write struct {
 	driver.Write
 	Basis *driver.Observation

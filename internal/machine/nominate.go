@@ -1,0 +1,176 @@
+package machine
+
+import (
+	"errors"
+	"hash/crc32"
+	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/machine/pace"
+)
+
+// Volunteers picks one identity in 64 to be named as next in advance. Nobody knows how
+// many candidates there are, but this way a crowd has a successor and doesn't race for
+// the lock, and a small election seldom pays the write.
+func Volunteers(identity string) bool { return crc32.ChecksumIEEE([]byte(identity))%64 == 0 }
+
+// nomination is a standby's side of rule 15, in one store.
+type nomination struct {
+	// token and writer are those of the term and the request that were last seen, since then.
+	token, writer uint64
+	since         time.Duration
+	// witnessed is set if the request was seen to appear. An older one may be from
+	// somebody who has long stopped waiting.
+	witnessed bool
+	// delay keeps those who could all answer from doing so at once. It is Never until drawn.
+	delay time.Duration
+
+	last     pace.Attempt
+	failures int
+	// off is set if the store keeps no requests, and told once a failure has been reported.
+	off, told bool
+}
+
+// maxNominations is how often a request may fail before it waits for a new reason.
+const maxNominations = 4
+
+// noteRequest follows an observation that is believed. lastSight is when the one before was.
+func (m *Machine) noteRequest(s *store, first bool, lastSight time.Duration) {
+	n, seen := &s.nomination, s.Seen()
+	var writer uint64
+	r := RequestIn(seen)
+	if r != nil {
+		writer = r.Writer
+	}
+	if !first && writer == n.writer && seen.Token == n.token {
+		return
+	}
+	n.token, n.writer, n.since, n.delay, n.failures = seen.Token, writer, m.t.Now, Never, 0
+	n.witnessed = !first && m.t.Now-lastSight <= m.t.LeaseDuration
+	if r != nil && r.Stage == driver.Outranks && r.Priority > m.card.Priority && Yields(seen) {
+		m.handover.outrankedAt, m.handover.outrankedAfter = m.t.Now, m.settleOf(seen)
+	}
+}
+
+func (m *Machine) settleOf(seen *driver.Observation) time.Duration {
+	return min(seen.Card.Settle, longestSettle*m.t.LeaseDuration)
+}
+
+func (m *Machine) isOurs(r *driver.Request) bool { return r != nil && r.Writer == m.writer }
+
+// reviewHealth notes since when this candidate could have led without a break.
+func (m *Machine) reviewHealth() {
+	switch {
+	case m.Phase() != Standby || m.handover.ineligible || m.t.Now < m.contention.standBackUntil ||
+		m.firstStore(func(s *store) bool { return s.Seen() == nil || s.fault.err != nil || s.follow.Troubled() }) != nil:
+		m.healthySince = Never
+	case m.healthySince == Never:
+		m.healthySince = m.t.Now
+	}
+}
+
+// nominate names this candidate as the successor, or takes that back.
+func (m *Machine) nominate(s *store) {
+	n, seen := &s.nomination, s.Seen()
+	if m.writer == 0 || n.off || !Yields(seen) || s.Own() || s.follow.Stale || n.failures >= maxNominations {
+		return
+	}
+	var r *driver.Request
+	if m.exit == Running && !m.handover.ineligible {
+		stage := m.stageDue(s)
+		if stage == "" {
+			return
+		}
+		r = &driver.Request{Token: seen.Token, Stage: stage, Successor: m.identity, Writer: m.writer}
+		if stage == driver.Outranks {
+			r.Priority = m.card.Priority
+		}
+	} else if !m.isOurs(RequestIn(seen)) {
+		return
+	}
+	if m.pending.awaits(s, Nominate) || !m.dueAgain(s, &n.last) {
+		return
+	}
+	m.emit(s, Request{Op: Nominate, Conn: s.link.Conn(), Basis: seen, Nomination: r}, s.Ask(m.t.Now))
+}
+
+// stageDue is what to ask of the holder now, if anything.
+func (m *Machine) stageDue(s *store) driver.Stage {
+	n, seen, r := &s.nomination, s.Seen(), RequestIn(s.Seen())
+	if m.healthySince == Never {
+		return ""
+	}
+	freeAt := time.Duration(0)
+	switch {
+	case r == nil || r.Stage == driver.Next:
+	case r.Stage == driver.Asked:
+		freeAt = n.since + m.t.LeaseDuration
+		if n.witnessed && m.t.Now < freeAt && (r.Successor == m.identity || r.Successor == "" && m.delayed(n, m.t.RetryPeriod/2)) {
+			return driver.Ready
+		}
+	case r.Stage == driver.Ready || r.Priority >= m.card.Priority:
+		return ""
+	}
+	switch {
+	case m.firstStore(func(s *store) bool { return Yields(s.Seen()) }) != s:
+	case m.card.Priority > seen.Card.Priority:
+		// Each holder gets a lease to itself, however many are above it.
+		if m.t.Due(max(freeAt, m.healthySince+m.settleOf(seen), s.HolderSince()+m.t.LeaseDuration)) {
+			return driver.Outranks
+		}
+	case m.volunteer && r == nil && s.follow.Watch.Live() && m.delayed(n, m.t.RetryPeriod):
+		return driver.Next
+	}
+	return ""
+}
+
+func (m *Machine) delayed(n *nomination, spread time.Duration) bool {
+	if n.delay == Never {
+		n.delay = crowdDelay(&m.t, spread)
+	}
+	return m.t.Due(n.since + n.delay)
+}
+
+// nominated takes the end of a request. Its failure says nothing about the election's own.
+func (m *Machine) nominated(s *store, p *pending, event *Event) {
+	n := &s.nomination
+	switch err := event.Err; {
+	case err == nil:
+		m.succeeded(s, p, event.Seen)
+		return
+	case errors.Is(err, driver.ErrConflict):
+		m.conflicted(s, p)
+	case !n.told:
+		n.off, n.told = errors.Is(err, errors.ErrUnsupported), true
+		m.notifyAbout(s, Notice{Kind: NominationFailed, Err: err})
+	}
+	// A candidate that can't get a write in would make a poor leader, so it settles anew.
+	if n.failures++; n.failures == maxNominations && m.card.Priority > s.Seen().Card.Priority && m.exit == Running {
+		n.failures, n.witnessed, m.healthySince = 0, false, Never
+	}
+}
+
+// headStart is how long a lock that has come free is left to its successor. It is zero
+// if there is none, or if that is this candidate.
+func (m *Machine) headStart() (lead time.Duration, ours bool) {
+	for i := range m.stores {
+		s := &m.stores[i]
+		switch r := RequestIn(s.Seen()); {
+		case m.isOurs(r):
+			return 0, true
+		case Demands(r):
+			lead = max(lead, m.t.RetryPeriod/2+min(2*s.link.Latest, m.t.Window))
+		case r != nil && r.Stage == driver.Next:
+			lead = max(lead, m.t.RetryPeriod/8)
+		}
+	}
+	return lead, false
+}
+
+// nextLook has a successor without a watch find the release within its head start.
+func (m *Machine) nextLook(s *store) time.Duration {
+	if r := RequestIn(s.Seen()); !m.isOurs(r) || !Demands(r) || s.follow.Watch.Live() || s.follow.SeenAt() < s.follow.LastRead() {
+		return Never
+	}
+	return s.follow.LastRead() + m.t.RetryPeriod/4
+}
