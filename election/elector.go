@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leasehold/leasehold/clockx"
 	"github.com/leasehold/leasehold/election/driver"
@@ -41,6 +42,10 @@ type Elector struct {
 	busy bool
 	turn sync.Mutex
 
+	// unwanted is a term that StepDown has asked to end.
+	unwanted   atomic.Pointer[Term]
+	ineligible atomic.Bool
+
 	board    carry.Board[posting, Status]
 	counters carry.Counters
 }
@@ -74,8 +79,10 @@ func New(lock Lock, cfg Config) (*Elector, error) {
 //   - When the work returns by itself, Run releases the lock and returns its result.
 //   - When the term is lost, Run cancels the work with a cause that wraps ErrLost,
 //     waits for it, and campaigns again.
-//   - If the work goes on, Run returns ErrOverrun: after a lapse, with a quarter of the
-//     stop margin left to exit in; otherwise after that margin, and at least a second.
+//   - When the lock is handed over, Run cancels the work with a cause that wraps
+//     ErrSteppedDown, keeps renewing until it has returned, releases and campaigns again.
+//   - If the work outlasts its term, Run returns ErrOverrun: after a lapse, with a quarter of
+//     the stop margin left to exit in; otherwise after that margin, and at least a second.
 //   - A panic in the work crashes the process, and the lock is not released.
 //
 // No failure of the store ends Run. When it returns, it leaves no goroutine and no
@@ -85,7 +92,7 @@ func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *
 }
 
 // RunOnce is Run for work that can't start twice in one process, and whose effects can't
-// be put behind a Gate. After a loss it returns an error that wraps ErrLost.
+// be put behind a Gate. After a loss or a handover it returns an error that wraps ErrLost.
 func (e *Elector) RunOnce(ctx context.Context, work func(ctx context.Context, term *Term) error) error {
 	return e.run(ctx, work, once)
 }
@@ -97,6 +104,7 @@ const (
 	forEver mode = iota
 	once
 	gated
+	following
 )
 
 func (e *Elector) run(ctx context.Context, work func(context.Context, *Term) error, mode mode) error {

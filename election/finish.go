@@ -17,6 +17,8 @@ func (r *run) finish(exit machine.Exit) error {
 		err = r.job.result
 	case machine.ExitLost:
 		err = cmp.Or(r.displaced, r.job.lost)
+	case machine.ExitSteppedDown:
+		err = fmt.Errorf("%w: %w", ErrLost, r.job.steppedDown)
 	case machine.ExitOverrun:
 		err = overrun(r.job.lost)
 	case machine.ExitShutdown:

@@ -242,6 +242,10 @@ func (c wireConn) Release(ctx context.Context, basis driver.Observation, w drive
 	return c.carry(ctx, "release", func() (driver.Observation, error) { return c.Conn.Release(ctx, basis, w) })
 }
 
+func (c wireConn) Request(ctx context.Context, basis driver.Observation, r *driver.Request) (driver.Observation, error) {
+	return c.carry(ctx, "nominate", func() (driver.Observation, error) { return c.Conn.(driver.Requester).Request(ctx, basis, r) })
+}
+
 func (c wireConn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
 	_, err := c.carry(ctx, "watch", func() (driver.Observation, error) {
 		return driver.Observation{}, c.Conn.(driver.Watcher).Watch(ctx, deliver)

@@ -27,10 +27,14 @@ func (e *Elector) Name() string { return "leaderElection" }
 func (e *Elector) HealthHandler() http.Handler { return carry.HealthHandler(e.Check) }
 
 // LeaderHandler answers 200 while this candidate has a valid term, and otherwise 503
-// with the reason.
+// with the reason. Either way the header Leader-Address has the leader's, if it is known.
 func (e *Elector) LeaderHandler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if s := e.Status(); s.IsLeader() {
+		s := e.Status()
+		if s.Address != "" {
+			w.Header().Set("Leader-Address", s.Address)
+		}
+		if s.IsLeader() {
 			carry.Reply(w, http.StatusOK, "text/plain", fmt.Sprintf("leading with token %d", s.Token))
 		} else {
 			carry.Reply(w, http.StatusServiceUnavailable, "text/plain", "not leading: "+s.Reason)

@@ -30,7 +30,24 @@ func (r *run) logStart() {
 		r.log.Add(carry.Logger.Info, "leader election is off; nothing keeps other replicas from working too", "identity", r.cfg.Identity)
 		return
 	}
+	if r.mode == following {
+		r.log.Add(carry.Logger.Info, "following the election without taking part", "lock", r.lockName)
+		return
+	}
 	r.log.Add(carry.Logger.Info, "campaigning", append([]any{"lock", r.lockName, "identity", r.cfg.Identity}, carry.TimingDetails(r.cfg.timings())...)...)
+	if r.barred {
+		r.logEligibility()
+	}
+}
+
+const ineligibleText = "not eligible to lead until SetEligible(true) is called"
+
+func (r *run) logEligibility() {
+	msg := "eligible to lead again"
+	if r.barred {
+		msg = ineligibleText
+	}
+	r.log.Add(carry.Logger.Info, msg, "lock", r.lockName)
 }
 
 func (r *run) logNotice(n *machine.Notice) {
@@ -46,12 +63,18 @@ func (r *run) logNotice(n *machine.Notice) {
 		r.log.Add(carry.Logger.Info, "acquired the lock; leading", "lock", r.lockName, "identity", r.cfg.Identity, "token", n.Token)
 	case machine.Draining:
 		r.log.Add(carry.Logger.Info, "shutting down; renewing until the work returns", "lock", r.lockName)
+	case machine.SteppingDown:
+		r.log.Add(carry.Logger.Info, "stepping down; renewing until the work returns", "lock", r.lockName, "reason", r.explainStepDown(n))
 	case machine.TermEnded:
 		r.logTermEnded(n)
 	case machine.Stretched:
 		r.log.Stretched(r.lockName, n)
 	case machine.Waiting:
-		about(carry.Logger.Info, waitTexts[n.Wait.Reason], r.waitDetails(n)...)
+		if !r.barred {
+			about(carry.Logger.Info, waitTexts[n.Wait.Reason], r.waitDetails(n)...)
+		} else if n.Wait.Reason == safety.Occupied {
+			about(carry.Logger.Info, "following the holder", "holder", printable.Text(n.Seen.Identity()))
+		}
 	case machine.Unvouched:
 		why := []any{"reason", "the store remembers an earlier record"}
 		if n.Err != nil {
@@ -65,7 +88,9 @@ func (r *run) logNotice(n *machine.Notice) {
 			about(carry.Logger.Info, "gave back a claim that did not become a term")
 		}
 	case machine.DuplicateIdentity:
-		about(carry.Logger.Warn, "another process has the same identity; only one leads, but give each its own", "identity", r.cfg.Identity)
+		if r.mode != following {
+			about(carry.Logger.Warn, "another process has the same identity; only one leads, but give each its own", "identity", r.cfg.Identity)
+		}
 	default:
 		r.storeLogs[n.Store].Notice(r.alarm.Mono(), n)
 	}
@@ -77,6 +102,11 @@ func (r *run) waitDetails(n *machine.Notice) []any {
 		details = append(details, "holder", printable.Text(n.Seen.Identity()))
 		if !n.Seen.Acquired.IsZero() {
 			details = append(details, "held_for", max(r.clock.Now().Sub(n.Seen.Acquired), 0).Round(time.Second).String())
+		}
+		if card := n.Seen.Card; r.cfg.Priority > card.Priority && card.Settle > 0 {
+			details = append(details, "asking_for_it_after", carry.Rounded(card.Settle))
+		} else if r.cfg.Priority > card.Priority {
+			details = append(details, "priority", "has no effect, as the holder reads no requests")
 		}
 		// No time runs while the store vouches for another library's holder.
 		if n.Seen.Alive && !n.Seen.Native {
@@ -95,7 +125,7 @@ func (r *run) logTermEnded(n *machine.Notice) {
 		r.log.Add(carry.Logger.Warn, "lost the lock; stopped leading", "lock", r.lockName, "token", n.Token, "reason", r.storeLogs[n.Store].ExplainLoss(n))
 		return
 	}
-	if !r.shuttingDown && r.job.result == nil && r.clock.Elapsed()-r.job.began < atOnce {
+	if !r.shuttingDown && r.job.steppedDown == nil && r.job.result == nil && r.clock.Elapsed()-r.job.began < atOnce {
 		r.log.Add(carry.Logger.Warn, "the work returned at once, which ends the term; if it started goroutines, it must wait for them", "lock", r.lockName)
 	}
 	r.log.Add(carry.Logger.Info, "the work returned; stopped leading", "lock", r.lockName, "token", n.Token)
@@ -104,7 +134,7 @@ func (r *run) logTermEnded(n *machine.Notice) {
 // logDroppedResult logs an error of the work that Run is not going to return.
 func (r *run) logDroppedResult() {
 	j := r.job
-	if j != nil && j.handled && j.lost != nil && !j.drained && !carry.IsCancellation(r.ctx, j.result) {
+	if j != nil && j.handled && (j.lost != nil || j.steppedDown != nil) && !j.drained && !carry.IsCancellation(r.ctx, j.result) {
 		r.log.Add(carry.Logger.Warn, "the work failed while stopping", "lock", r.lockName, "error", carry.ErrorText(j.result))
 		j.result = nil
 	}

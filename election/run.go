@@ -23,7 +23,9 @@ type run struct {
 	proofs    *carry.Proofs
 	storeLogs []carry.StoreLog
 
-	shuttingDown bool
+	mode mode
+	// shuttingDown and barred, which is for ineligible, are what the machine has been told.
+	shuttingDown, barred bool
 	// claimID is that of the latest claim.
 	claimID string
 	// tenure is closed once another may have led since the last term, for the reason in
@@ -34,6 +36,7 @@ type run struct {
 	job *job
 	// shown is what the published status was made from.
 	shown summary
+	pulse *pulse
 }
 
 // job is the work of one term.
@@ -44,6 +47,8 @@ type job struct {
 	// lost is why the term was lost, if it was.
 	lost  error
 	cause safety.Cause
+	// steppedDown is why it is handed over, if it is.
+	steppedDown error
 	// returned is closed after result is set, and handled once the machine knows.
 	returned chan struct{}
 	result   error
@@ -53,13 +58,12 @@ type job struct {
 }
 
 func newRun(ctx context.Context, e *Elector, mode mode) *run {
-	r := &run{
-		Elector: e, ctx: ctx,
-		machine: machine.New(machine.Config{
-			Identity: e.cfg.Identity, Timings: e.cfg.timings(), Stores: len(e.stores), Once: mode == once, Gated: mode == gated, Previous: e.previous,
-			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
-		}),
-	}
+	r := &run{Elector: e, ctx: ctx, mode: mode, barred: mode == following || e.ineligible.Load()}
+	r.machine = machine.New(machine.Config{
+		Identity: e.cfg.Identity, Timings: e.cfg.timings(), Stores: len(e.stores), Once: mode == once, Gated: mode == gated, Previous: e.previous,
+		Transferable: true, Volunteer: machine.Volunteers(e.cfg.Identity), Address: e.cfg.Address, Priority: e.cfg.Priority, Ineligible: r.barred,
+		Seed: rand.Uint64(), // Claim ids must be unique, not secret.
+	})
 	r.proofs = carry.NewProofs(!e.cfg.NoProofOfDeath && len(e.stores) > 0)
 	r.calls = carry.NewCalls(ctx, e.clock, &e.counters, r.proofs)
 	for _, name := range e.names {
@@ -72,11 +76,10 @@ func (r *run) loop() error {
 	r.logStart()
 	event := machine.Event{Kind: machine.Wake}
 	for {
-		// Shutdown goes first, so that no work starts after it, and work that returned
-		// because of it isn't taken to have finished.
-		if !r.shuttingDown && r.ctx.Err() != nil {
-			r.shuttingDown = true
-			if exit := r.step(machine.Event{Kind: machine.Shutdown}); exit != machine.Running {
+		// Orders go first, so that no work starts after them, and work that returned
+		// because of one isn't taken to have finished.
+		for kind, given := r.order(); given; kind, given = r.order() {
+			if exit := r.step(machine.Event{Kind: kind}); exit != machine.Running {
 				return r.finish(exit)
 			}
 		}
@@ -124,8 +127,7 @@ func (r *run) step(event machine.Event) machine.Exit {
 	if out.Deadline != 0 && !r.job.term.core().Extend(out.Deadline) {
 		return r.step(machine.Event{Kind: machine.Expired})
 	}
-	r.alarm.Set(out.Wake, out.Deadline)
-	r.publish()
+	r.alarm.Set(min(out.Wake, r.publish()), out.Deadline)
 	return out.Exit
 }
 
@@ -143,6 +145,9 @@ func (r *run) act(n *machine.Notice, out *machine.Output) {
 		r.announce(true)
 	case machine.Draining:
 		r.job.cancel(context.Cause(r.ctx))
+	case machine.SteppingDown:
+		r.job.steppedDown = fmt.Errorf("%w: %s", ErrSteppedDown, r.explainStepDown(n))
+		r.job.cancel(r.job.steppedDown)
 	case machine.TermEnded:
 		if n.Cause != safety.Finished {
 			r.job.lost = fmt.Errorf("%w: %s", ErrLost, r.storeLogs[n.Store].ExplainLoss(n))

@@ -18,6 +18,7 @@ import (
 //     RunGated then returns as Run does, and so it does when the work returns by itself.
 //   - Once somebody else may have held the lock, the work is cancelled and RunGated returns
 //     an error that wraps ErrLost, or ErrOverrun if the work takes longer than a lease duration.
+//   - A handover drains as the end of ctx does, and gives an error that wraps ErrLost.
 //   - A step that outlasts its term gives ErrOverrun, as work does in Run.
 func (e *Elector) RunGated(ctx context.Context, gate *Gate, work func(ctx context.Context) error) error {
 	if gate == nil || work == nil {
@@ -35,10 +36,21 @@ func (e *Elector) RunGated(ctx context.Context, gate *Gate, work func(ctx contex
 	defer cancelWork(nil)
 	gate.end(nil)
 
+	// Work that returns because of a handover hasn't finished.
+	finished := func() {
+		if !errors.Is(context.Cause(workCtx), ErrSteppedDown) {
+			shutDown()
+		}
+	}
 	var result error
 	var begin sync.Once
 	returned := make(chan struct{})
-	r.work = func(_ context.Context, term *Term) error {
+	r.work = func(termCtx context.Context, term *Term) error {
+		defer context.AfterFunc(termCtx, func() {
+			if cause := context.Cause(termCtx); errors.Is(cause, ErrSteppedDown) {
+				cancelWork(cause)
+			}
+		})()
 		open, shut := context.WithCancelCause(term.Context())
 		defer shut(nil)
 		return gate.open(open, term, func() {
@@ -49,13 +61,13 @@ func (e *Elector) RunGated(ctx context.Context, gate *Gate, work func(ctx contex
 					}
 				}, func() {
 					close(returned)
-					shutDown()
+					finished()
 				})
 			})
 			select {
 			case <-returned:
 				// First, so that the term's end isn't taken for anything else.
-				shutDown()
+				finished()
 				shut(nil)
 			case <-open.Done():
 			}

@@ -24,7 +24,7 @@ type Stats struct {
 
 // RequestKind is a kind of request with one kind of outcome.
 type RequestKind struct {
-	// Op is get, acquire, renew, release or watch, which includes looking back.
+	// Op is get, acquire, renew, release, nominate or watch, which includes looking back.
 	Op string
 	// Outcome is ok, conflict, denied, throttled, error, or abandoned for a request
 	// that timed out or was no longer needed.

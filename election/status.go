@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/leasehold/leasehold/internal/carry"
 	"github.com/leasehold/leasehold/internal/printable"
 )
 
@@ -18,9 +20,11 @@ const (
 	Idle State = "idle"
 	// Standby: waiting for the lock, or acquiring it.
 	Standby State = "standby"
+	// Following: taking no part, in Follow or after SetEligible(false).
+	Following State = "following"
 	// Leading: the work runs.
 	Leading State = "leading"
-	// Draining: still leading after shutdown, until the work returns.
+	// Draining: still leading after shutdown or a handover has begun, until the work returns.
 	Draining State = "draining"
 	// Stopping: the term is over, and the work or the release has yet to finish.
 	Stopping State = "stopping"
@@ -35,9 +39,16 @@ type Status struct {
 	State    State  `json:"state"`
 	// Since is when this state began, or on standby when Leader last changed.
 	Since time.Time `json:"since"`
-	// Leader is the identity that was last seen to hold the lock, or empty. It may
-	// be that of a twin; IsLeader says whether this candidate leads.
+	// Leader is the identity that holds the lock. It is empty if there is none, if that
+	// one has gone quiet for as long as a term lasts, or if this candidate is cut off from
+	// the store; Reason says which. It may be that of a twin; IsLeader says whether this
+	// candidate leads.
 	Leader string `json:"leader,omitempty"`
+	// Address is Leader's Config.Address, if it has a valid one.
+	Address string `json:"address,omitempty"`
+	// LastRenewal is when Leader was last seen to renew, by this candidate's clock, or
+	// zero before the first time. Its advance is no change to Observe.
+	LastRenewal time.Time `json:"lastRenewal,omitzero"`
 	// Token is Leader's fencing token, or zero if it has none.
 	Token uint64 `json:"token,omitempty"`
 	// LeaseDuration is the one in force during Run: a leader's own, which may have
@@ -99,13 +110,33 @@ type posting struct {
 	Status
 	// term is set while Status claims one.
 	term *Term
+	// pulse is set while it names a leader.
+	pulse *pulse
+}
+
+// pulse is the part of a Status that changes with every renewal, on the machine's clock.
+type pulse struct {
+	alarm              *carry.Alarm
+	renewedAt, quietAt atomic.Int64
 }
 
 func (p *posting) status() Status {
 	s := p.Status
 	s.Members = slices.Clone(s.Members)
-	if p.term != nil && !p.term.Valid() {
-		s.State, s.Leader, s.Token, s.Reason = Stopping, "", 0, "the term is over"
+	if p.pulse == nil {
+		return s
 	}
+	switch now := p.pulse.alarm.Now(); {
+	case p.term != nil && !p.term.Valid():
+		s.State, s.Reason = Stopping, "the term is over"
+	case now.Mono >= time.Duration(p.pulse.quietAt.Load()):
+		s.Reason = "the holder has not been seen to renew lately"
+	default:
+		if at := time.Duration(p.pulse.renewedAt.Load()); at >= 0 {
+			s.LastRenewal = now.Wall.Add(at - now.Mono).Round(time.Millisecond)
+		}
+		return s
+	}
+	s.Leader, s.Address, s.Token = "", "", 0
 	return s
 }

@@ -38,7 +38,7 @@ func TestStandbySaysWhyOncePerHolder(t *testing.T) {
 
 		term, acquired := a.term(t)
 		require.Equal(t, election.Status{
-			Lock: "memory/x", Identity: "b", State: election.Standby, Since: since, Leader: "billing-0", Token: term.Token(), LeaseDuration: 15 * time.Second,
+			Lock: "memory/x", Identity: "b", State: election.Standby, Since: since, Leader: "billing-0", LastRenewal: time.Now(), Token: term.Token(), LeaseDuration: 15 * time.Second,
 			Reason:  "memory/x is held by billing-0: standing by until it releases or stops renewing for 15s",
 			Members: []election.MemberStatus{{Lock: "memory/x", Holder: "billing-0", Acquired: acquired.UTC(), Blocking: true}},
 		}, b.Status())
@@ -115,7 +115,9 @@ func TestObserverGetsTheLatestAndBlocksNothing(t *testing.T) {
 			pass(time.Minute)
 		}
 		require.Equal(t, 4, a.termCount())
-		require.Equal(t, a.Status(), <-updates)
+		want, got := a.Status(), <-updates
+		want.LastRenewal = got.LastRenewal
+		require.Equal(t, want, got)
 
 		cancel()
 		_, open := <-updates

@@ -110,7 +110,10 @@ func (c *Calls) call(ctx context.Context, conn driver.Conn, request *machine.Req
 	return reply
 }
 
-var errNoHistory = fmt.Errorf("the store keeps no history: %w", errors.ErrUnsupported)
+var (
+	errNoHistory  = fmt.Errorf("the store keeps no history: %w", errors.ErrUnsupported)
+	errNoRequests = fmt.Errorf("the store keeps no requests: %w", errors.ErrUnsupported)
+)
 
 func (c *Calls) watch(ctx context.Context, conn driver.Conn, id uint64) error {
 	watcher, ok := conn.(driver.Watcher)
@@ -132,6 +135,11 @@ func roundTrip(ctx context.Context, conn driver.Conn, request *machine.Request) 
 		seen, err = conn.Renew(ctx, *request.Basis, request.Write)
 	case machine.Release:
 		seen, err = conn.Release(ctx, *request.Basis, request.Write)
+	case machine.Nominate:
+		err = errNoRequests
+		if requester, ok := conn.(driver.Requester); ok {
+			seen, err = requester.Request(ctx, *request.Basis, request.Nomination)
+		}
 	default:
 		seen, err = conn.Get(ctx)
 	}

@@ -61,6 +61,8 @@ func (s *StoreLog) Notice(now time.Duration, n *machine.Notice) {
 			cost = "polling instead, so a handover takes up to " + (2 * s.Timings.RetryPeriod).String() + ", and a new lock " + max(s.Timings.LeaseDuration, s.Timings.MaxLeaseDuration).String()
 		}
 		s.About(Logger.Warn, "an optional permission is missing", append([]any{"cost", cost}, ErrorDetails(n.Err)...)...)
+	case machine.NominationFailed:
+		s.About(Logger.Warn, "could not name this candidate as the successor", ErrorDetails(n.Err)...)
 	case machine.Tampered:
 		s.About(Logger.Warn, "the record "+tamperTexts[n.Cause])
 	default:

@@ -61,6 +61,24 @@ func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.W
 	return c.asHolder(ctx, basis, &w, (*kuberecord.Fields).Release)
 }
 
+func (c *conn) Request(ctx context.Context, basis driver.Observation, r *driver.Request) (driver.Observation, error) {
+	if basis.Object == nil {
+		return driver.Observation{}, driver.ErrConflict
+	}
+	if err := c.limit.Wait(ctx); err != nil {
+		return driver.Observation{}, err
+	}
+	object, err := c.store.kind.Parse(basis.Object)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	body, err := object.WithRequest(r)
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return c.exchange(ctx, "update", Request{Method: http.MethodPut, Path: c.store.path(), Query: url.Values{"fieldManager": {kuberecord.RequestManager}}, Body: body})
+}
+
 type change func(*kuberecord.Fields, *driver.Write) kuberecord.Fields
 
 // asHolder makes a change that is conditional on w's claim. It prefers a PUT,

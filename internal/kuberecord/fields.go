@@ -37,6 +37,7 @@ type Mark struct {
 	Token, Seq  uint64
 	MaxDuration time.Duration
 	Released    bool
+	Card        driver.Card
 	// Data has an annotation of its own, which counts only while the mark refers to it.
 	Data string
 	// Garbage is set if the annotation can't be parsed. Only Token and
@@ -59,7 +60,7 @@ func (f *Fields) Record() driver.Record {
 		Rest:        f.Spec.Garbage + f.Mark.Garbage,
 	}
 	if f.Spec.Holder == f.Mark.Holder && claimID(f.Spec.Holder) != "" {
-		record.Native, record.Seq = true, f.Mark.Seq
+		record.Native, record.Seq, record.Card = true, f.Mark.Seq, f.Mark.Card
 	}
 	return record
 }
@@ -122,7 +123,7 @@ func held(w *driver.Write, transitions int64) Fields {
 			Holder: w.Holder, Seconds: min(seconds, math.MaxInt32), Transitions: transitions,
 			Acquired: asStored(w.Acquired), Renewed: asStored(w.Time),
 		},
-		Mark: Mark{Holder: w.Holder, Transitions: transitions, Token: w.Token, Seq: w.Seq, MaxDuration: w.MaxDuration, Data: w.Data},
+		Mark: Mark{Holder: w.Holder, Transitions: transitions, Token: w.Token, Seq: w.Seq, MaxDuration: w.MaxDuration, Card: w.Card, Data: w.Data},
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strconv"
 	"time"
+
+	"github.com/leasehold/leasehold/election/driver"
 )
 
 // The annotations that hold a lock.
@@ -13,6 +15,8 @@ const (
 	MarkAnnotation = "leasehold/claim"
 	// DataAnnotation holds the Mark's Data, which quoting could make too long for an object.
 	DataAnnotation = "leasehold/data"
+	// RequestAnnotation holds a driver.Request.
+	RequestAnnotation = "leasehold/request"
 	// SpecAnnotation holds the Spec of a ConfigMap.
 	SpecAnnotation = "control-plane.alpha.kubernetes.io/leader"
 )
@@ -20,14 +24,15 @@ const (
 const markFormat = 1
 
 type markJSON struct {
-	Format      int    `json:"format"`
-	Holder      string `json:"holder"`
-	Token       uint64 `json:"token"`
-	Seq         uint64 `json:"seq"`
-	Transitions *int64 `json:"transitions"`
-	MaxDuration string `json:"maxDuration,omitempty"`
-	Released    bool   `json:"released,omitempty"`
-	HasData     bool   `json:"data,omitempty"`
+	Format      int         `json:"format"`
+	Holder      string      `json:"holder"`
+	Token       uint64      `json:"token"`
+	Seq         uint64      `json:"seq"`
+	Transitions *int64      `json:"transitions"`
+	MaxDuration string      `json:"maxDuration,omitempty"`
+	Released    bool        `json:"released,omitempty"`
+	HasData     bool        `json:"data,omitempty"`
+	Card        driver.Card `json:"card,omitzero"`
 }
 
 func parseMark(text, data string) Mark {
@@ -42,7 +47,7 @@ func parseMark(text, data string) Mark {
 	if !m.HasData {
 		data = ""
 	}
-	return Mark{Holder: m.Holder, Transitions: *m.Transitions, Token: m.Token, Seq: m.Seq, MaxDuration: longest, Released: m.Released, Data: data}
+	return Mark{Holder: m.Holder, Transitions: *m.Transitions, Token: m.Token, Seq: m.Seq, MaxDuration: longest, Released: m.Released, Card: m.Card, Data: data}
 }
 
 func (m *Mark) text() string {
@@ -50,7 +55,15 @@ func (m *Mark) text() string {
 	if m.MaxDuration != 0 {
 		longest = m.MaxDuration.String()
 	}
-	return string(encode(markJSON{markFormat, m.Holder, m.Token, m.Seq, &m.Transitions, longest, m.Released, m.Data != ""}))
+	return string(encode(markJSON{markFormat, m.Holder, m.Token, m.Seq, &m.Transitions, longest, m.Released, m.Data != "", m.Card}))
+}
+
+func parseRequest(text string) *driver.Request {
+	var r *driver.Request
+	if json.Unmarshal([]byte(text), &r) != nil {
+		return nil
+	}
+	return r
 }
 
 // specJSON serves both kinds, which differ in the name of one field.

@@ -34,6 +34,7 @@ type Object struct {
 	data     []byte
 	uid      string
 	revision uint64
+	request  *driver.Request
 	// forLife is the holder, if it needn't renew.
 	forLife string
 }
@@ -68,6 +69,9 @@ func (k Kind) Parse(data []byte) (*Object, error) {
 	} else if stored.Spec != nil && k == Lease {
 		o.Spec = k.parseSpec(stored.Spec)
 	}
+	if text, ok := stored.Metadata.Annotations[RequestAnnotation]; ok {
+		o.request = parseRequest(text)
+	}
 	o.forLife = o.lifeHolder(stored.Metadata.Owners)
 	return o, nil
 }
@@ -89,7 +93,7 @@ func (o *Object) Record() driver.Record {
 
 // Observation reports the object as it is.
 func (o *Object) Observation() driver.Observation {
-	return driver.Observation{Record: o.Record(), Alive: o.forLife != "", Revision: o.revision, Origin: o.uid, Object: o.data}
+	return driver.Observation{Record: o.Record(), Alive: o.forLife != "", Request: o.request, Revision: o.revision, Origin: o.uid, Object: o.data}
 }
 
 // Deleted reports the object's deletion, given its last state.

@@ -69,6 +69,8 @@ func (o *Object) managers() []managedEntry {
 const (
 	plainManager       = "leasehold"
 	claimManagerPrefix = "~leasehold-"
+	// RequestManager writes requests.
+	RequestManager = "leasehold-request"
 )
 
 // Manager is the field manager under which f must be written. On a ConfigMap

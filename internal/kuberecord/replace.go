@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/leasehold/leasehold/election/driver"
 )
 
 // Extras is what the user wants on the object beside the record.
@@ -59,6 +61,33 @@ func merge[V any](m members, key string, fields map[string]V, obsolete ...string
 // Replacement returns the body of a POST or PUT that stores next and keeps all
 // else. A PUT is conditional on the object's resourceVersion and uid.
 func (o *Object) Replacement(next *Fields, extras Extras) ([]byte, error) {
+	obsolete := []string{DataAnnotation}
+	if next.Mark.Token != o.Mark.Token {
+		obsolete = append(obsolete, RequestAnnotation)
+	}
+	return o.rewrite(func(object, metadata members) error {
+		o.kind.trackManagers(metadata, next)
+		err := errors.Join(merge(metadata, "annotations", o.kind.annotations(next), obsolete...), extras.addTo(metadata))
+		if o.kind == Lease {
+			err = errors.Join(err, merge(object, "spec", leaseSpec(next)))
+		}
+		return err
+	})
+}
+
+// WithRequest returns the body of a PUT that changes only the request, or removes it.
+func (o *Object) WithRequest(r *driver.Request) ([]byte, error) {
+	return o.rewrite(func(_, metadata members) error {
+		delete(metadata, "managedFields")
+		annotations := map[string]string{}
+		if r != nil {
+			annotations[RequestAnnotation] = string(encode(r))
+		}
+		return merge(metadata, "annotations", annotations, RequestAnnotation)
+	})
+}
+
+func (o *Object) rewrite(change func(object, metadata members) error) ([]byte, error) {
 	var object members
 	if err := json.Unmarshal(o.data, &object); err != nil {
 		return nil, err
@@ -67,12 +96,8 @@ func (o *Object) Replacement(next *Fields, extras Extras) ([]byte, error) {
 		if metadata == nil {
 			return nil, errors.New("the object has no metadata")
 		}
-		o.kind.trackManagers(metadata, next)
-		return metadata, errors.Join(merge(metadata, "annotations", o.kind.annotations(next), DataAnnotation), extras.addTo(metadata))
+		return metadata, change(object, metadata)
 	})
-	if o.kind == Lease {
-		err = errors.Join(err, merge(object, "spec", leaseSpec(next)))
-	}
 	return []byte(htmlUnescaper.Replace(string(encode(object)))), err
 }
 
