@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/supervise"
@@ -145,7 +146,15 @@ func (c *candidate) lead(ctx context.Context, term *election.Term) error {
 	c.endWait()
 	c.mu.Unlock()
 
+	ignoreHandover := context.AfterFunc(ctx, func() {
+		if steppedDown(ctx) {
+			signals <- supervise.Signal{Signal: syscall.SIGTERM, Stop: true}
+		}
+	})
 	outcome, err := c.work(ctx, term, signals)
+	ignoreHandover()
+	// The command was stopped for it, so its status says nothing.
+	outcome.Lost = outcome.Lost || steppedDown(ctx) && !c.stopped()
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -168,11 +177,18 @@ func (c *candidate) lead(ctx context.Context, term *election.Term) error {
 	return errFinished
 }
 
+func steppedDown(ctx context.Context) bool {
+	return errors.Is(context.Cause(ctx), election.ErrSteppedDown)
+}
+
 func (c *candidate) work(ctx context.Context, term *election.Term, signals <-chan supervise.Signal) (supervise.Outcome, error) {
 	if c.command == nil {
-		<-ctx.Done()
 		if c.sidecar != nil {
-			c.sidecar.termEnded()
+			c.sidecar.termBegan()
+			defer c.sidecar.termEnded()
+		}
+		if <-ctx.Done(); c.sidecar != nil && steppedDown(ctx) {
+			c.sidecar.stepDown(term)
 		}
 		return supervise.Outcome{Lost: !term.Valid()}, nil
 	}

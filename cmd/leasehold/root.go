@@ -30,7 +30,7 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("leasehold {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
 	logging.bind(root)
-	root.AddCommand(newRun(&logging), newStatus(), newDoctor(), simcmd.New())
+	root.AddCommand(newRun(&logging), newStatus(), newDoctor(), newTransfer(), simcmd.New())
 	return root
 }
 

@@ -31,7 +31,7 @@ func newRun(logging *logFlags) *cobra.Command {
 		Long: `Run waits for the lock, and runs COMMAND while it leads, with LEASEHOLD_TOKEN and
 LEASEHOLD_IDENTITY in its environment. It passes signals on, and keeps the lock until
 all of the command's processes are gone. If the lock is lost they get SIGTERM, and
-SIGKILL half a stop margin later.
+SIGKILL half a stop margin later. A handover is a loss with SIGTERM alone.
 
 Without a command it is a sidecar: it campaigns until it is stopped, and --listen
 tells the application whether it leads. When stopped it says no at once, and releases

@@ -15,19 +15,33 @@ type sidecar struct {
 	// margin is that of the shortest lease, which is all that the application can count on.
 	margin time.Duration
 
-	leaving atomic.Bool
+	leaving, steppingDown atomic.Bool
 	// ledUntil is when the latest term ended, if one has.
 	ledUntil atomic.Pointer[time.Time]
 }
 
 // ServeHTTP serves /leader.
 func (s *sidecar) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.leaving.Load() {
+	switch {
+	case s.leaving.Load():
 		http.Error(w, "not leading: shutting down", http.StatusServiceUnavailable)
-	} else {
+	case s.steppingDown.Load():
+		http.Error(w, "not leading: stepping down", http.StatusServiceUnavailable)
+	default:
 		s.elector.LeaderHandler().ServeHTTP(w, r)
 	}
 }
+
+// stepDown says no for the rest of the term, and returns once the last step must be over.
+func (s *sidecar) stepDown(term *election.Term) {
+	s.steppingDown.Store(true)
+	select {
+	case <-time.After(s.margin):
+	case <-term.Context().Done():
+	}
+}
+
+func (s *sidecar) termBegan() { s.steppingDown.Store(false) }
 
 func (s *sidecar) termEnded() { s.ledUntil.Store(new(time.Now())) }
 
@@ -37,7 +51,7 @@ func (s *sidecar) leave(logger election.Logger, stop func()) {
 		return
 	}
 	var wait time.Duration
-	if state := s.elector.Status().State; state == election.Leading || state == election.Stopping {
+	if state := s.elector.Status().State; state == election.Leading || state == election.Draining || state == election.Stopping {
 		wait = s.margin
 	} else if ended := s.ledUntil.Load(); ended != nil {
 		wait = s.margin - time.Since(*ended)
