@@ -9,12 +9,12 @@ import (
 )
 
 func (m *electedManager) campaign(ctx context.Context) error {
-	running, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(m.aborted, cancel)()
+	running, leave := context.WithCancelCause(ctx)
+	defer leave(nil)
+	defer context.AfterFunc(m.aborted, func() { leave(nil) })()
 	work := func(ctx context.Context, index int, term *election.Term) error {
 		if index == leadPost {
-			return m.lead(running, ctx, term)
+			return m.lead(running, ctx, term, leave)
 		}
 		return m.hold(ctx, index, term)
 	}
@@ -28,6 +28,8 @@ func (m *electedManager) campaign(ctx context.Context) error {
 	// A stock manager would meet an error with a graceful shutdown, or during one just log it.
 	if err != nil {
 		m.abort(fmt.Errorf("leader election lost: %w", err))
+	} else if cause := context.Cause(running); errors.Is(cause, election.ErrLost) {
+		m.abort(cause)
 	}
 	return nil
 }
@@ -42,8 +44,9 @@ func (m *electedManager) hold(ctx context.Context, index int, term *election.Ter
 	return m.posts[index].gate.Open(ctx, term)
 }
 
-// lead holds the lead, and acts on its loss without waiting for the steps.
-func (m *electedManager) lead(running, ctx context.Context, term *election.Term) (err error) {
+// lead holds the lead, and acts on its loss without waiting for the steps. If a handover
+// is fatal it calls leave, so that the lock is released before the process exits.
+func (m *electedManager) lead(running, ctx context.Context, term *election.Term, leave context.CancelCauseFunc) (err error) {
 	m.mu.Lock()
 	select {
 	case <-m.elected: // The last term's end was fatal.
@@ -62,23 +65,23 @@ func (m *electedManager) lead(running, ctx context.Context, term *election.Term)
 	case <-term.Context().Done():
 	}
 	if cause := context.Cause(term.Context()); errors.Is(cause, election.ErrLost) {
-		m.stepDown(cause)
+		m.stepDown(cause, m.abort)
 	} else if running.Err() == nil {
-		m.stepDown(fmt.Errorf("%w: it was handed to another replica", election.ErrLost))
+		m.stepDown(fmt.Errorf("%w: it was handed to another replica", election.ErrLost), leave)
 	}
 	<-drained
 	return err
 }
 
-// stepDown aborts the manager, unless all that it leads can wait for another term.
-func (m *electedManager) stepDown(cause error) {
+// stepDown calls end, unless all that the manager leads can wait for another term.
+func (m *electedManager) stepDown(cause error, end context.CancelCauseFunc) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
 	case len(m.controllers) == 0:
-		m.abort(fmt.Errorf("leader election lost: %w", cause))
+		end(fmt.Errorf("leader election lost: %w", cause))
 	case m.mortal != "":
-		m.abort(fmt.Errorf("leader election lost: %w; the gated controllers would have carried on, but %s", cause, m.mortal))
+		end(fmt.Errorf("leader election lost: %w; the gated controllers would have carried on, but %s", cause, m.mortal))
 	default:
 		m.elected = make(chan struct{})
 	}

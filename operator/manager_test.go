@@ -198,6 +198,22 @@ func TestShutdownReleasesTheLock(t *testing.T) {
 	assert.Empty(t, s.lock.Holder())
 }
 
+func TestHandoverReleasesTheLockBeforeStartReturns(t *testing.T) {
+	s := newSite(t)
+	first, next := newTask(), newTask()
+	first.hold = make(chan struct{})
+	leader := s.replica(operator.WithConfig(election.Config{Identity: "low"})).start(first)
+	ctx := await(s, "the runnable", first.began)
+	s.replica(operator.WithConfig(election.Config{Priority: 1})).start(next)
+
+	await(s, "the drain", ctx.Done())
+	s.never("the lock is released", next.hasBegun)
+	close(first.hold)
+	require.ErrorIs(t, leader.result(), election.ErrLost)
+	assert.NotContains(t, s.lock.Holder(), "low")
+	await(s, "the successor", next.began)
+}
+
 func TestLossEndsStartWithoutWaiting(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*replica){
