@@ -6,13 +6,21 @@ each = status=0; for m in $(1); do (cd $$m && $(2)) || status=1; done; exit $$st
 COMPILE := go list -export -deps -f '{{""}}'
 TEST := go test -vet=off -p 4 -parallel 24
 
+# The root module is vetted and linted as the race detector compiles it. Only the operator needs
+# client-go's clientset there, which takes minutes to compile, and so is compiled one way.
+AS_RACED = GOFLAGS="$$(go env GOFLAGS) -race"
+
 CODE := $(call modules,*.go)
+NESTED := $(filter-out .,$(CODE))
 # These modules ship nothing, and are on a newer client-go, which takes minutes
 # to compile again for the race detector.
 UNRACED := ./bench ./sim/conformance
 RACED := $(filter-out $(UNRACED),$(call modules,*_test.go))
 # These packages' tests never sleep, and would starve the servers of the others.
 BUSY := /(sim|simcmd|safety)(/|$$)
+# A simulation is one goroutine, and ten times as slow under the race detector. That gets
+# these tests, which run simulations side by side in each way that the product does.
+CONCURRENT := ^(TestCancellationStopsEverything|TestTuneComparesTheLibraries|TestAFailureComesWithItsReplayCommand|TestOutputAndStatus|ExamplePlan)$$
 # This one holds dozens of terms on one API server, and needs both cores for it.
 ALONE := test/kube
 # controller-runtime takes minutes to compile, so these come last. operator/newest runs
@@ -34,12 +42,13 @@ compile:
 	@$(call each,$(RACED),$(COMPILE) -race -test $$(go list ./... | grep -Ev '$(OPERATOR)'))
 
 compile-rest:
-	@$(call each,$(CODE),$(COMPILE) -test ./...)
+	@$(call each,$(NESTED),$(COMPILE) -test ./...)
 	@$(call each,operator/newest,$(COMPILE) tool)
 	@$(COMPILE) -race -test ./operator/...
 
 busy:
-	@$(TEST) -race $$(go list ./... | grep -E '$(BUSY)')
+	@$(TEST) $$(go list ./... | grep -E '$(BUSY)')
+	@$(TEST) -race -run '$(CONCURRENT)' ./sim ./cmd/leasehold/internal/simcmd
 
 alone:
 	@$(TEST) -race ./$(ALONE)
@@ -58,7 +67,8 @@ operator-figures:
 	LEASEHOLD_FIGURES=1 $(TEST) -count 1 -v -timeout 1h ./operator/example $(ARGS)
 
 lint: $(LINTER)
-	@$(call each,$(CODE),go vet ./... && $(LINTER) run ./...)
+	@export $(AS_RACED); go vet ./... && $(LINTER) run ./...
+	@$(call each,$(NESTED),go vet ./... && $(LINTER) run ./...)
 
 $(CURDIR)/bin/golangci-lint: tools/lint/go.mod
 	go build -C tools/lint -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

@@ -29,7 +29,7 @@ func TestOutsideOperatorBuildsFromAGitURLAndReconciles(t *testing.T) {
 	}
 	testenv.Output(t.Context(), t, dir, env, "go", "mod", "init", "example.com/outside")
 	testenv.Output(t.Context(), t, dir, env, "go", "mod", "edit", "-require="+module+"@"+testenv.Output(t.Context(), t, root, nil, "git", "rev-parse", "HEAD"))
-	testenv.Output(t.Context(), t, dir, env, "go", "build", "-mod=mod", "-ldflags=-s -w", "-o", "outside")
+	testenv.Output(t.Context(), t, dir, env, "go", "build", race, "-mod=mod", "-ldflags=-s -w", "-o", "outside")
 
 	d := s.deploy(t)
 	d.start(filepath.Join(dir, "outside"))

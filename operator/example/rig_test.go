@@ -27,6 +27,8 @@ var (
 	kube *testenv.Kube
 	// The example, on the controller-runtime of the root module and on the newest.
 	oldest, newest string
+	// race builds the example as this test was built, so that controller-runtime is compiled once.
+	race = "-race=false"
 	// figures asks for the long measurements, and for the other tests at their size.
 	figures = os.Getenv("LEASEHOLD_FIGURES") != ""
 )
@@ -36,7 +38,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	var err error
-	if oldest, err = testenv.Build("operator/example"); err != nil {
+	if oldest, err = testenv.Build("operator/example", race); err != nil {
 		log.Fatal(err)
 	}
 	if newest, err = testenv.BuildIn("operator/newest", "github.com/leasehold/leasehold/operator/example"); err != nil {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,21 +24,22 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
-var builds sync.Map // [directory, package] → func() (string, error)
+var builds sync.Map // [directory, package and flags] → func() (string, error)
 
 // Build compiles the main package in dir, which is relative to [Root] and may
 // be in a nested module, and returns the path of the program. A process builds
-// each program once.
-func Build(dir string) (string, error) { return BuildIn(dir, ".") }
+// each program once, with the flags of go build that are given.
+func Build(dir string, flags ...string) (string, error) { return BuildIn(dir, ".", flags...) }
 
 // BuildIn is like [Build] for a package that the module in dir depends on.
-func BuildIn(dir, pkg string) (string, error) {
-	build, _ := builds.LoadOrStore([2]string{dir, pkg}, sync.OnceValues(func() (string, error) {
+func BuildIn(dir, pkg string, flags ...string) (string, error) {
+	what := pkg + strings.Join(flags, " ")
+	build, _ := builds.LoadOrStore([2]string{dir, what}, sync.OnceValues(func() (string, error) {
 		dir := filepath.Join(Root(), dir)
 		// The Go tool itself knows whether the program is up to date.
-		return withCacheEntry(filepath.Base(dir)+"-"+digest([]byte(dir+pkg)), func(entry string) (string, error) {
+		return withCacheEntry(filepath.Base(dir)+"-"+digest([]byte(dir+what)), func(entry string) (string, error) {
 			program := filepath.Join(entry, filepath.Base(dir))
-			return program, goBuild(dir, pkg, program)
+			return program, goBuild(dir, pkg, program, flags...)
 		})
 	}))
 	return build.(func() (string, error))()
@@ -55,9 +57,9 @@ func etcdBinary() (string, error) {
 	})
 }
 
-func goBuild(dir, pkg, program string) error {
+func goBuild(dir, pkg, program string, flags ...string) error {
 	// Leaving out debug information halves the time to link.
-	_, err := output("go", "build", "-C", dir, "-ldflags=-s -w", "-o", program, pkg)
+	_, err := output("go", slices.Concat([]string{"build", "-C", dir, "-ldflags=-s -w", "-o", program}, flags, []string{pkg})...)
 	return err
 }
 
