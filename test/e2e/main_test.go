@@ -40,7 +40,7 @@ func run(m *testing.M) (status int, err error) {
 		return m.Run(), nil
 	}
 	// Compiling beside running elections would starve them.
-	for _, program := range []fleet.Program{fleet.Leasehold, fleet.ClientGo, fleet.ClientGoOld, fleet.ClientGoGated, fleet.Concurrency} {
+	for _, program := range []fleet.Program{fleet.Leasehold, fleet.Released, fleet.ClientGo, fleet.ClientGoOld, fleet.ClientGoGated, fleet.Concurrency} {
 		if _, err := program.Build(); err != nil {
 			return 0, err
 		}

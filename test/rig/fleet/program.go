@@ -20,6 +20,7 @@ type Program string
 // ClientGoGated has Recovery, and takes its steps through the WriteGate.
 const (
 	Leasehold     Program = "leasehold"
+	Released      Program = "leasehold-released"
 	ClientGo      Program = "client-go"
 	ClientGoOld   Program = "client-go-v0.23"
 	ClientGoGated Program = "client-go-v0.38"
@@ -31,6 +32,8 @@ func (p Program) Build() (string, error) {
 	switch p {
 	case Leasehold:
 		return testenv.Build("test/rig/worker/leasehold")
+	case Released:
+		return buildReleased()
 	case ClientGo:
 		return testenv.Build("test/peers/clientgo")
 	case ClientGoOld:
@@ -42,6 +45,11 @@ func (p Program) Build() (string, error) {
 	}
 	return "", fmt.Errorf("unknown worker program %q", p)
 }
+
+// The released library gets today's protocol, and today's dependencies, which are compiled already.
+var buildReleased = sync.OnceValues(func() (string, error) {
+	return testenv.BuildOnRelease("test/rig/worker/released", "go.mod", "go.sum", "test/rig")
+})
 
 var buildClientGoGated = sync.OnceValues(func() (string, error) {
 	ungated, err := testenv.Build("test/peers/clientgo")
