@@ -24,6 +24,11 @@ type conn struct {
 	lastFeed *feed
 }
 
+func (c *conn) Close() {
+	c.store.census.conns.Add(-1)
+	c.Session.Close()
+}
+
 func (c *conn) Get(ctx context.Context) (driver.Observation, error) {
 	if err := c.limit.Wait(ctx); err != nil {
 		return driver.Observation{}, err
@@ -43,7 +48,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 	verb, object := "create", s.kind.New(s.name)
 	if basis.Object != nil {
 		var err error
-		if object, err = s.kind.Parse(basis.Object); err != nil {
+		if object, err = s.parse(basis.Object); err != nil {
 			return driver.Observation{}, err
 		}
 		verb = "update"
@@ -87,7 +92,7 @@ func (c *conn) asHolder(ctx context.Context, basis driver.Observation, w *driver
 	kind, origin := c.store.kind, basis.Origin
 	w.Time = c.store.stamps.Next(&basis, w)
 	for repositions := 0; basis.Holder == w.Holder && basis.Origin == origin; repositions++ {
-		object, err := kind.Parse(basis.Object)
+		object, err := c.store.parse(basis.Object)
 		if err != nil {
 			return driver.Observation{}, err
 		}
@@ -113,9 +118,13 @@ func (c *conn) asHolder(ctx context.Context, basis driver.Observation, w *driver
 }
 
 func (c *conn) replace(ctx context.Context, verb string, object *kuberecord.Object, next kuberecord.Fields, extras kuberecord.Extras) (driver.Observation, error) {
-	body, err := object.Replacement(&next, extras)
-	if err != nil {
-		return driver.Observation{}, err
+	// An acquire, which alone has extras, is never a mere renewal.
+	body := object.Renewal(&next)
+	if body == nil {
+		var err error
+		if body, err = object.Replacement(&next, extras); err != nil {
+			return driver.Observation{}, err
+		}
 	}
 	request := Request{Method: http.MethodPut, Path: c.store.path(), Query: c.manager(&next), Body: body}
 	if verb == "create" {
@@ -133,7 +142,7 @@ func (c *conn) exchange(ctx context.Context, verb string, request Request) (driv
 	if err != nil {
 		return driver.Observation{}, c.store.action(verb).explain(err)
 	}
-	object, err := c.store.kind.Parse(reply)
+	object, err := c.store.parse(reply)
 	if err != nil {
 		return driver.Observation{}, fmt.Errorf("reply to %s: %w", verb, err)
 	}

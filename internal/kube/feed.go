@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/kuberecord"
 )
 
 // ownWatches is how many Leases in a namespace get a watch each on one link. More
@@ -27,7 +30,10 @@ type watches struct {
 // feed is one watch of a namespace. Its maps are by name, and guarded by watches.mu.
 type feed struct {
 	latest    map[string]*driver.Observation
-	followers map[string][]follower
+	followers map[string][]*follower
+	census    *census
+	// ours is the most that the census has counted.
+	ours int64
 
 	cancel context.CancelFunc
 	// ended is closed after err is set.
@@ -35,21 +41,25 @@ type feed struct {
 	err   error
 }
 
-// follower is the states that one watch has yet to deliver.
-type follower chan *driver.Observation
+// follower is one watch that a feed serves.
+type follower struct {
+	store *store
+	// states have yet to be delivered.
+	states chan *driver.Observation
+}
 
 // backlog is how far a follower may fall behind before it misses states, as one that polls does.
 const backlog = 16
 
 // send never blocks. Calls don't overlap.
-func (f follower) send(seen *driver.Observation) {
-	if len(f) == backlog {
+func (f *follower) send(seen *driver.Observation) {
+	if len(f.states) == backlog {
 		select {
-		case <-f:
+		case <-f.states:
 		default:
 		}
 	}
-	f <- seen
+	f.states <- seen
 }
 
 func (l *link) watchesIn(namespace string) *watches {
@@ -62,11 +72,11 @@ func (l *link) watchesIn(namespace string) *watches {
 }
 
 func (ws *watches) watch(ctx context.Context, c *conn, deliver func(driver.Observation)) error {
-	me := make(follower, backlog)
+	me := &follower{c.store, make(chan *driver.Observation, backlog)}
 	if f := ws.join(c, me); f != nil {
 		err := f.follow(ctx, me, deliver)
 		ws.leave(f, c.store.name, me)
-		if !isDenied(err) {
+		if !isDenied(err) && !errors.Is(err, errCrowded) {
 			return err
 		}
 		ws.countOwn(1)
@@ -87,11 +97,12 @@ func (ws *watches) countOwn(n int) {
 }
 
 // join returns nil if c is to have a watch of its own, and counts that.
-func (ws *watches) join(c *conn, me follower) *feed {
+func (ws *watches) join(c *conn, me *follower) *feed {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	// An elector comes back to a feed that still runs only if it found that behind.
-	if ws.denied || ws.own < ownWatches || ws.feed != nil && ws.feed == c.lastFeed {
+	behind := ws.feed != nil && ws.feed == c.lastFeed
+	if ws.denied || ws.own < ownWatches || behind || ws.feed == nil && !c.store.census.worthATry() {
 		ws.own++
 		return nil
 	}
@@ -109,14 +120,15 @@ func (ws *watches) join(c *conn, me follower) *feed {
 // open uses only c's link, which lasts as long as any follower.
 func (ws *watches) open(c *conn) *feed {
 	ctx, cancel := context.WithCancel(context.Background())
-	f := &feed{latest: map[string]*driver.Observation{}, followers: map[string][]follower{}, cancel: cancel, ended: make(chan struct{})}
+	f := &feed{latest: map[string]*driver.Observation{}, followers: map[string][]*follower{}, census: c.store.census, cancel: cancel, ended: make(chan struct{})}
 	go func() {
 		defer close(f.ended)
-		err := c.stream(ctx, "", func(name string, seen driver.Observation) { ws.spread(f, name, &seen) })
+		err := c.stream(ctx, "", func(data []byte) (*kuberecord.Object, error) { return ws.parse(f, data) },
+			func(name string, seen driver.Observation) bool { return ws.spread(f, name, &seen) })
 		ws.mu.Lock()
 		defer ws.mu.Unlock()
 		if ctx.Err() == nil {
-			f.err, ws.feed, ws.denied = err, nil, isDenied(err)
+			f.err, ws.feed, ws.denied = cmp.Or(f.err, err), nil, isDenied(err)
 		}
 		// Connections remember their last feed, and shouldn't keep all this with it.
 		f.latest = nil
@@ -124,7 +136,22 @@ func (ws *watches) open(c *conn) *feed {
 	return f
 }
 
-func (ws *watches) spread(f *feed, name string, seen *driver.Observation) {
+// parse leaves a followed Lease to its lock, which may have had it as a reply.
+func (ws *watches) parse(f *feed, data []byte) (*kuberecord.Object, error) {
+	var lock *store
+	ws.mu.Lock()
+	if followers := f.followers[string(likelyName(data))]; len(followers) > 0 {
+		lock = followers[0].store
+	}
+	ws.mu.Unlock()
+	if lock == nil {
+		return kuberecord.Lease.Parse(bytes.Clone(data))
+	}
+	return lock.parse(data)
+}
+
+// spread reports whether the feed is still worth having.
+func (ws *watches) spread(f *feed, name string, seen *driver.Observation) bool {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if f.latest[name] = seen; seen.Object == nil {
@@ -133,12 +160,17 @@ func (ws *watches) spread(f *feed, name string, seen *driver.Observation) {
 	for _, each := range f.followers[name] {
 		each.send(seen)
 	}
+	// Locks that are leaving together mustn't each open a watch on their way out.
+	if f.ours = max(f.ours, f.census.conns.Load()); f.census.crowded(len(f.latest), f.ours) {
+		f.err = errCrowded
+	}
+	return f.err == nil
 }
 
-func (f *feed) follow(ctx context.Context, me follower, deliver func(driver.Observation)) error {
+func (f *feed) follow(ctx context.Context, me *follower, deliver func(driver.Observation)) error {
 	for {
 		select {
-		case seen := <-me:
+		case seen := <-me.states:
 			deliver(*seen)
 		case <-f.ended:
 			return f.err
@@ -149,9 +181,9 @@ func (f *feed) follow(ctx context.Context, me follower, deliver func(driver.Obse
 }
 
 // leave ends the feed with its last follower.
-func (ws *watches) leave(f *feed, name string, me follower) {
+func (ws *watches) leave(f *feed, name string, me *follower) {
 	ws.mu.Lock()
-	if f.followers[name] = slices.DeleteFunc(f.followers[name], func(other follower) bool { return other == me }); len(f.followers[name]) == 0 {
+	if f.followers[name] = slices.DeleteFunc(f.followers[name], func(other *follower) bool { return other == me }); len(f.followers[name]) == 0 {
 		delete(f.followers, name)
 	}
 	last := len(f.followers) == 0

@@ -43,7 +43,7 @@ func (c *conn) replay(ctx context.Context, from uint64, claimed *driver.Observat
 	var past driver.Past
 	var started, complete bool
 	query := url.Values{"fieldSelector": {"metadata.name=" + c.store.name}, "resourceVersion": {strconv.FormatUint(from, 10)}}
-	err := c.events(ctx, query, func(kind string, object *kuberecord.Object) bool {
+	err := c.events(ctx, query, c.store.parse, func(kind string, object *kuberecord.Object) bool {
 		record := object.Record()
 		if complete = record.Holder == claimed.Holder && record.Seq == claimed.Seq; complete {
 			return false

@@ -29,6 +29,8 @@ type store struct {
 	namespace, name string
 	extras          kuberecord.Extras
 	transport       *Transport
+	census          *census
+	parser          parser
 	stamps          kuberecord.Stamps
 	newestLink      atomic.Uint64
 	concession      atomic.Pointer[concession]
@@ -68,6 +70,7 @@ func newStore(kind kuberecord.Kind, config *rest.Config, namespace, name string,
 	} else if s.transport.origin != config {
 		return nil, errors.New("the shared transport was made from another *rest.Config; pass the same one to New and NewTransport")
 	}
+	s.census = s.transport.censusOf(CollectionPath(kind, namespace))
 	if chosen.events {
 		return announcingStore{s}, nil
 	}
@@ -102,7 +105,7 @@ func (s *store) Sibling(suffix string) (driver.Store, error) {
 	if err := checkName(s.kind, name); err != nil {
 		return nil, err
 	}
-	return &store{kind: s.kind, namespace: s.namespace, name: name, extras: s.extras, transport: s.transport}, nil
+	return &store{kind: s.kind, namespace: s.namespace, name: name, extras: s.extras, transport: s.transport, census: s.census}, nil
 }
 
 // podNamespace looks where client-go does, but doesn't fall back on "default".
@@ -125,6 +128,7 @@ func (s *store) Location() string {
 }
 
 func (s *store) Dial(fresh bool) driver.Conn {
+	s.census.conns.Add(1)
 	return &conn{Session: s.transport.dial(fresh, &s.newestLink), store: s, limit: rate.NewLimiter(requestsPerSecond, requestBurst)}
 }
 

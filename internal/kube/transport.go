@@ -32,6 +32,8 @@ type Transport struct {
 	mu      sync.Mutex
 	links   []*link // oldest first
 	serials uint64
+	// censuses is by the path of a collection.
+	censuses map[string]*census
 }
 
 // NewTransport checks config, and the files that it names, without connecting.
@@ -42,7 +44,7 @@ func NewTransport(config *rest.Config) (*Transport, error) {
 	if config.Host == "" {
 		return nil, errors.New("the Kubernetes configuration has no Host; get one from rest.InClusterConfig or clientcmd")
 	}
-	t := &Transport{origin: config, config: rest.CopyConfig(config), plugin: pluginOf(config)}
+	t := &Transport{origin: config, config: rest.CopyConfig(config), plugin: pluginOf(config), censuses: map[string]*census{}}
 	if t.config.UserAgent == "" {
 		t.config.UserAgent = rest.DefaultKubernetesUserAgent() + " leasehold"
 	}

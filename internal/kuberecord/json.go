@@ -113,8 +113,10 @@ func (k Kind) transitions(s *specJSON) **int64 {
 // whose annotation client-go compares as text, they make every write a change.
 type microTime struct{ time.Time }
 
+const microLayout = `"2006-01-02T15:04:05.000000Z"`
+
 func (t microTime) MarshalJSON() ([]byte, error) {
-	return t.UTC().AppendFormat(nil, `"2006-01-02T15:04:05.000000Z"`), nil
+	return t.UTC().AppendFormat(nil, microLayout), nil
 }
 
 // encode is for this package's own types, which always have an encoding.

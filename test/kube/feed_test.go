@@ -144,3 +144,22 @@ func TestLeasesAllowedByNameAreWatchedByName(t *testing.T) {
 	}
 	assert.EqualValues(t, shards+1, watches.Load(), "the namespace is tried once")
 }
+
+func TestLeasesAmongManyOthersAreWatchedByName(t *testing.T) {
+	t.Parallel()
+	places, _ := shardPlaces(t)
+	for range 5 * shards {
+		other := newPlace(t, kuberecord.Lease)
+		other.namespace = places[0].namespace
+		require.NoError(t, other.create(object{}))
+	}
+	all, watches := watchShards(t, places, server.Admin())
+	eventually(t, "each has its own watch", func() bool { return watches.Load() >= shards+1 })
+	for _, s := range all {
+		s.renew()
+		s.awaitHeld()
+	}
+	all[alone].stop()
+	all[alone].watch()
+	assert.EqualValues(t, shards+2, watches.Load(), "the namespace is tried once")
+}
