@@ -73,7 +73,7 @@ func (c *conn) Request(ctx context.Context, basis driver.Observation, r *driver.
 	if err := c.limit.Wait(ctx); err != nil {
 		return driver.Observation{}, err
 	}
-	object, err := c.store.kind.Parse(basis.Object)
+	object, err := c.store.parse(basis.Object)
 	if err != nil {
 		return driver.Observation{}, err
 	}
