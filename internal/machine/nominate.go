@@ -58,11 +58,12 @@ func (m *Machine) settleOf(seen *driver.Observation) time.Duration {
 
 func (m *Machine) isOurs(r *driver.Request) bool { return r != nil && r.Writer == m.writer }
 
-// reviewHealth notes since when this candidate could have led without a break.
+// reviewHealth notes since when this candidate has followed the election without a break.
+// Whether it can write shows when it stores its request.
 func (m *Machine) reviewHealth() {
 	switch {
 	case m.Phase() != Standby || m.handover.ineligible || m.t.Now < m.contention.standBackUntil ||
-		m.firstStore(func(s *store) bool { return s.Seen() == nil || s.fault.err != nil || s.follow.Troubled() }) != nil:
+		m.firstStore(func(s *store) bool { return s.Seen() == nil || s.follow.Troubled() }) != nil:
 		m.healthySince = Never
 	case m.healthySince == Never:
 		m.healthySince = m.t.Now
@@ -112,16 +113,26 @@ func (m *Machine) stageDue(s *store) driver.Stage {
 		return ""
 	}
 	switch {
-	case m.firstStore(func(s *store) bool { return Yields(s.Seen()) }) != s:
-	case m.card.Priority > seen.Card.Priority:
+	case m.requestStore() != s:
+	case m.card.Priority > seen.Card.Priority: // bug:equals-outrank
 		// Each holder gets a lease to itself, however many are above it.
 		if m.t.Due(max(freeAt, m.healthySince+m.settleOf(seen), s.HolderSince()+m.t.LeaseDuration)) {
-			return driver.Outranks
+			return driver.Outranks // bug:priority-never-asks
 		}
 	case m.volunteer && r == nil && s.follow.Watch.Live() && m.delayed(n, m.t.RetryPeriod):
 		return driver.Next
 	}
 	return ""
+}
+
+// requestStore is the first that has the newest holder. Another may have a dead one still.
+func (m *Machine) requestStore() (newest *store) {
+	for i := range m.stores {
+		if s := &m.stores[i]; Yields(s.Seen()) && (newest == nil || s.Seen().Token > newest.Seen().Token) {
+			newest = s
+		}
+	}
+	return newest
 }
 
 func (m *Machine) delayed(n *nomination, spread time.Duration) bool {
@@ -153,7 +164,7 @@ func (m *Machine) nominated(s *store, p *pending, event *Event) {
 // headStart is how long a lock that has come free is left to its successor. It is zero
 // if there is none, or if that is this candidate.
 func (m *Machine) headStart() (lead time.Duration, ours bool) {
-	for i := range m.stores {
+	for i := 0; i < len(m.stores) && m.writer != 0; i++ {
 		s := &m.stores[i]
 		switch r := RequestIn(s.Seen()); {
 		case m.isOurs(r):

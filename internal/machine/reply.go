@@ -48,8 +48,8 @@ func (m *Machine) answered(s *store, p *pending, warning error) {
 	s.heard(p)
 	s.link.Timed(p.sent)
 	m.stretch.Answered(m.t.Now, s.link.Latest)
-	// A read says nothing about writes.
-	if p.op != Get || !s.fault.writes {
+	// A read says nothing about writes, but none is due while another holds the store.
+	if p.op != Get || !s.fault.writes || s.Waitable() && !s.fault.denied && !m.candidate.Claiming() {
 		m.clearFault(s, warning)
 	}
 }
