@@ -22,6 +22,7 @@ const plantedSeeds = 10_000
 // sparesSafety has the rules that are broken by the bugs which may give no second worker.
 var sparesSafety = map[string]string{
 	"rely-on-a-silent-watch": "recovery", "table-token-from-the-clock": "recovery token-order", "keep-the-surplus": "balance",
+	"yield-to-any-request": "handover", "equals-outrank": "handover", "priority-never-asks": "handover", "ineligible-keeps-its-claim": "handover",
 }
 
 type found struct {

@@ -49,13 +49,13 @@ func Yields(seen *driver.Observation) bool {
 
 // Demands reports whether r has the holder step down.
 func Demands(r *driver.Request) bool {
-	return r != nil && (r.Stage == driver.Ready || r.Stage == driver.Outranks)
+	return r != nil && (r.Stage == driver.Ready || r.Stage == driver.Outranks) // bug:yield-to-any-request
 }
 
 // reviewHandover gives the lock up for a successor that has shown itself, or for want
 // of eligibility.
 func (m *Machine) reviewHandover() {
-	if m.handover.ineligible {
+	if m.handover.ineligible { // bug:ineligible-keeps-its-claim
 		m.stepDown(nil)
 		if m.candidate.Claiming() && !m.candidate.Leading() {
 			m.closeClaim()

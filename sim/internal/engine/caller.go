@@ -90,7 +90,10 @@ func (n *caller) request(r *machine.Request) {
 	} else {
 		n.awaited = append(n.awaited, r.ID)
 	}
-	if c.basis = r.Basis; r.Write.Seq != 0 {
+	if c.basis, c.nomination = r.Basis, r.Nomination; r.Op == machine.Acquire {
+		n.claim.Settle = r.Write.Card.Settle
+	}
+	if c.writes = r.Op == machine.Nominate; r.Write.Seq != 0 {
 		c.writes, c.claim, c.write = true, n.claim, r.Write
 		if c.to.etcd != nil {
 			n.keeper(r.Store).sending(c)
@@ -140,6 +143,10 @@ func (n *caller) serve(c *call) {
 		c.seen = s.Get()
 	case machine.LookBack:
 		c.past, c.err = s.LookBack(c.basis)
+	case machine.Nominate:
+		if c.seen, c.err = s.Request(c.basis, c.nomination); c.err == nil {
+			s.history.Nominated(n.candidate, c.nomination)
+		}
 	case machine.Watch:
 		c.stream.silent = c.replyLost || n.inForceUntil(spec.SilentWatches, n.pod, s) > n.now
 		s.watch(c.stream)
@@ -177,7 +184,7 @@ func (n *caller) receive(c *call) {
 	if c.op == machine.LookBack && c.stream == nil && c.err == nil && c.to.number == 0 {
 		n.claim.LookedBack(c.member, c.epoch, c.past)
 	}
-	if c.writes && c.to.etcd != nil {
+	if c.writes && c.op != machine.Nominate && c.to.etcd != nil {
 		n.keeper(c.member).answered(c)
 	}
 	n.deliver(event)

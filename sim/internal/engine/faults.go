@@ -106,10 +106,14 @@ func (w *world) begin(e *spec.Event, restores []func()) {
 				g.rollOut(g.former, e.By)
 			}
 		}
-	case spec.Pause, spec.Crash, spec.Restart, spec.DeadConnections, spec.ClockStep, spec.ClockDrift, spec.FailWork:
+	case spec.Pause, spec.Crash, spec.Restart, spec.DeadConnections, spec.ClockStep, spec.ClockDrift, spec.FailWork, spec.StepDown:
 		for _, pod := range w.pods(func(p *pod) bool { return cond.hits(p, nil) }) {
 			pod.suffer(cond)
 		}
+	case spec.Transfer:
+		w.transfer(cond)
+	case spec.Ineligible:
+		w.bar(cond)
 	default:
 		w.impose(cond)
 	}
@@ -209,6 +213,10 @@ func (pod *pod) suffer(cond *condition) {
 	case cond.Do == spec.FailWork:
 		if r, ok := p.program.(*replica); ok {
 			p.after(0, r.failWork)
+		}
+	case cond.Do == spec.StepDown:
+		if n, ok := p.program.(*native); ok {
+			p.after(0, n.stepDown)
 		}
 	case cond.Do == spec.DeadConnections:
 		p.deadConn, p.deadUntil = p.lastConn, max(p.deadUntil, cond.until)

@@ -23,7 +23,13 @@ type native struct {
 }
 
 func newNative(p *process) *native {
+	g := p.pod.group
+	if !g.NoRequests {
+		p.candidate.Priority = g.Priority
+	}
+	p.candidate.Barred(p.now, p.barred())
 	n := &native{machine: machine.New(machine.Config{
+		Transferable: !g.NoRequests, Volunteer: machine.Volunteers(p.candidate.Identity), Priority: g.Priority, Ineligible: p.barred(),
 		Identity: p.candidate.Identity, Timings: p.pod.release.Timings, Gated: p.pod.release.Gate, Stores: len(p.members), Seed: p.random.Uint64(),
 	})}
 	n.caller = newCaller(p, n.step)
@@ -58,6 +64,8 @@ func (n *native) step(event machine.Event) {
 		n.exit("exited, because its work outlived its term", spec.RestartDelay)
 	case machine.ExitLost:
 		n.exit("exited, because another had held the lock", spec.RestartDelay)
+	case machine.ExitSteppedDown:
+		n.exit("exited, because it had stepped down", spec.RestartDelay)
 	default:
 		n.exited = true
 		n.exitWhenDone()
@@ -109,6 +117,9 @@ func (n *native) notice(notice *machine.Notice, deadline time.Duration) {
 	case machine.Displaced:
 		n.incumbent = false
 	case machine.Draining:
+		n.cancelWork()
+	case machine.SteppingDown:
+		n.report.SteppingDown(n.now, n.candidate, n.token)
 		n.cancelWork()
 	case machine.TermEnded:
 		// That the work has finished is for the work to say.

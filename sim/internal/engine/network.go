@@ -42,6 +42,7 @@ type call struct {
 	op          machine.Op
 	basis       *driver.Observation
 	write       driver.Write
+	nomination  *driver.Request
 	peerRequest *peerRequest
 	// stream is the watch that the call opens, or whose event it carries.
 	stream *stream
@@ -199,7 +200,7 @@ func (c *call) verb() spec.Verbs {
 		return spec.Get
 	case c.op == machine.Watch, c.op == machine.LookBack:
 		return spec.Watch
-	case c.to.etcd != nil:
+	case c.to.etcd != nil, c.op == machine.Nominate:
 		return spec.Update
 	case c.write.Overlap:
 		return spec.Patch

@@ -45,7 +45,7 @@ type process struct {
 func (pod *pod) startProcess() {
 	w, g := pod.group.world, pod.group
 	p := &process{world: w, pod: pod, queued: never}
-	p.candidate = &judge.Candidate{Pod: pod.name, Group: g.index, Identity: cmp.Or(g.Identity, pod.name), Release: pod.release, Job: g.job, From: w.now}
+	p.candidate = &judge.Candidate{Pod: pod.name, Group: g.index, Identity: cmp.Or(g.Identity, pod.name), Release: pod.release, Job: g.job, Priority: judge.Deaf, From: w.now}
 	if pod.release.ControllerRuntime != 0 {
 		// A manager adds a UUID, so it knows no record of an earlier life for its own.
 		p.candidate.Identity += "." + strconv.Itoa(len(w.report.Candidates))

@@ -22,6 +22,9 @@ func describeSeen(seen *driver.Observation) string {
 	if seen.Alive {
 		text += " alive"
 	}
+	if r := machine.RequestIn(seen); r != nil {
+		text += fmt.Sprintf(" %s=%s", r.Stage, r.Successor)
+	}
 	return text
 }
 
@@ -54,7 +57,7 @@ func (n *native) traceNotice(notice *machine.Notice) {
 		n.trace(n.pod.name, "closes claim %s", notice.ClaimID)
 	case machine.TermBegan:
 		n.trace(n.pod.name, "begins a term with token %d", notice.Token)
-	case machine.Draining:
+	case machine.Draining, machine.SteppingDown:
 		n.trace(n.pod.name, "cancels its work")
 	case machine.TermEnded:
 		n.trace(n.pod.name, "ends its term: %s", notice.Cause)

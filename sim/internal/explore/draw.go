@@ -44,10 +44,12 @@ type drawing struct {
 	longest time.Duration
 }
 
-// Draw makes the scenario of a seed: leasehold alone, within what it assumes of
+// Draw makes the scenario of a seed: leasehold, mostly alone, within what it assumes of
 // clocks, under faults that all end in time for it to recover.
 func Draw(seed uint64) *spec.Scenario {
-	return draw(seed, func(d *drawing) { d.topology = pick(d, topologies...) }).Scenario
+	d := draw(seed, func(d *drawing) { d.topology = pick(d, topologies...) })
+	d.drawHandovers()
+	return d.Scenario
 }
 
 func draw(seed uint64, drawLocks func(*drawing)) *drawing {

@@ -97,6 +97,8 @@ func (s *shrinker) simplifyGroups() {
 			func(g *spec.Group) { g.Identity = "" },
 			func(g *spec.Group) { g.Stateful = false },
 			func(g *spec.Group) { g.SameHost = false },
+			func(g *spec.Group) { g.Priority = 0 },
+			func(g *spec.Group) { g.NoRequests = false },
 			func(g *spec.Group) { g.Drain = 0 },
 			func(g *spec.Group) { g.Start = 0 },
 			func(g *spec.Group) { round(&g.Start); round(&g.Drain) },

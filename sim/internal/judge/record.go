@@ -87,6 +87,7 @@ func (r *Report) Begin(now, until time.Duration, claim *Claim, token uint64) *Te
 	}
 	job.working, r.Terms = append(job.working, term), append(r.Terms, term)
 	if claim.By.Native() && claim.By.Release.Shards == 0 {
+		r.checkEligible(term)
 		r.checkToken(term)
 		r.checkTokenAfter(job.shards.highest, term)
 	}

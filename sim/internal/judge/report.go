@@ -43,6 +43,8 @@ type Candidate struct {
 	Group   int
 	Release *spec.Release
 	Job     *Job
+	// Priority is Deaf for one that takes no part in handovers.
+	Priority int
 	// Locks are those of Release.
 	Locks    []*Lock
 	From, To time.Duration
@@ -51,10 +53,14 @@ type Candidate struct {
 	// Slowest and Fastest bound the drift that its clock has had.
 	Slowest, Fastest float64
 
-	sights []sight
+	sights    []sight
+	handovers handovers
 	// shards counts its shards that have a term.
 	shards int
 }
+
+// Deaf is below every priority.
+const Deaf = math.MinInt
 
 // Native reports whether the candidate runs leasehold.
 func (c *Candidate) Native() bool { return c.Release.ClientGo == 0 }
@@ -65,6 +71,8 @@ type Claim struct {
 	Opened time.Duration
 	// Takes are the latest writes with which it became each lock's holder.
 	Takes []Take
+	// Settle is that of its card.
+	Settle time.Duration
 	// knownToken is the highest that By had been shown when it opened the claim.
 	knownToken uint64
 }
@@ -137,6 +145,7 @@ type Lock struct {
 	holder, lastHolder, freedBy *Claim
 	changedAt                   time.Duration
 	tamperings                  []tampering
+	nominations                 []nomination
 	// newest has the highest token of the terms that were held on it.
 	newest *Term
 }
@@ -188,6 +197,9 @@ const (
 	Recovery   Rule = "recovery"
 	// Balance is broken by a group whose shards are uneven once it should have recovered.
 	Balance Rule = "balance"
+	// Handover is broken by a leader that steps down for nobody, leads while it is
+	// ineligible, or stays beside a higher priority.
+	Handover Rule = "handover"
 	// Progress is broken by a machine that panics or spins.
 	Progress Rule = "progress"
 )

@@ -19,6 +19,7 @@ func (r *Report) Close(end, calm time.Duration) {
 	for _, term := range r.Terms {
 		term.To = min(term.To, end)
 		tallies[term.By.Job].add(term)
+		r.checkPriority(term)
 	}
 	for _, job := range r.Jobs {
 		t := tallies[job]

@@ -40,6 +40,9 @@ const (
 	Rollout
 	Rollback
 	FailWork
+	Transfer
+	StepDown
+	Ineligible
 )
 
 // RestartDelay is how long a container that has exited stays down.
@@ -78,6 +81,9 @@ var actions = [...]action{
 	Edit:            {name: "edit", takes: "lock"},
 	ExpireLease:     {name: "expire-lease", takes: "lock"},
 	FailWork:        {name: "fail-work", takes: "who"},
+	Transfer:        {name: "transfer", takes: "who"},
+	StepDown:        {name: "step-down", takes: "who"},
+	Ineligible:      {name: "ineligible", takes: "for who"},
 	Rollout:         {name: "rollout", needs: "to", takes: "who step"},
 	Rollback:        {name: "rollback", takes: "who step"},
 }
@@ -175,6 +181,12 @@ func (e *Event) sentence(who, lock, requests string) string {
 		return "etcd drops its native lease early"
 	case FailWork:
 		return "the work of a shard fails on " + who
+	case Transfer:
+		return "someone asks for a transfer to " + pick(e.Who == "", "any other pod", who)
+	case StepDown:
+		return who + " is told to step down"
+	case Ineligible:
+		return who + " is ineligible"
 	case Rollout:
 		return fmt.Sprintf("%s is rolled out to %s", e.To, who)
 	default:

@@ -64,6 +64,8 @@ func (s *Scenario) checkGroup(i, candidates int) error {
 		return fmt.Errorf("the name %q has a meaning of its own in events; choose another", g.Name)
 	case slices.ContainsFunc(s.Groups[:i], func(other Group) bool { return other.Name == g.Name }):
 		return fmt.Errorf("two entries of pods are named %q; give each a name of its own", g.Name)
+	case g.Priority != 0 && (g.NoRequests || g.Release.Shards != 0):
+		return errors.New("priority has no effect with no-requests, or in a group of shards; remove it")
 	case g.Start >= s.Duration:
 		return s.tooLate("start", g.Start)
 	}
@@ -93,6 +95,8 @@ func (s *Scenario) settleEvent(e *Event, locks []Lock) error {
 		return fmt.Errorf("%s without for never ends, so it can't repeat; add for or remove every", e.Do)
 	case (e.Do == FailWork || e.Part != AllRecords) && !s.Sharded():
 		return errors.New("fail-work and record need a group of shards; use a release like leasehold+shards=64:leases")
+	case e.Do >= Transfer && !slices.ContainsFunc(s.Releases(), func(r *Release) bool { return r.ClientGo+r.Shards == 0 }):
+		return fmt.Errorf("%s needs a release of leasehold with one leader; add one or remove the event", e.Do)
 	case e.Do == ExpireLease && !hits(true):
 		return errors.New("expire-lease needs an etcd lock; name one or remove the event")
 	case e.Do == SlowAdmission && !hits(false):

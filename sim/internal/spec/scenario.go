@@ -46,6 +46,10 @@ type Group struct {
 	// was told to stop has before it is killed.
 	Drain, Grace time.Duration
 
+	// Priority is leasehold's. With NoRequests its pods know nothing of handovers, as in the first release.
+	Priority   int
+	NoRequests bool
+
 	// RequestTimeout and ReleaseOnCancel are client-go's settings.
 	RequestTimeout  time.Duration
 	ReleaseOnCancel bool

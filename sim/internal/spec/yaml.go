@@ -223,6 +223,8 @@ func (g *Group) fields() []field {
 		duration("start", &g.Start),
 		duration("drain", &g.Drain),
 		duration("grace", &g.Grace),
+		scalar("priority", &g.Priority, parsePriority, strconv.Itoa),
+		boolean("no-requests", &g.NoRequests),
 		duration("request-timeout", &g.RequestTimeout),
 		boolean("release-on-cancel", &g.ReleaseOnCancel),
 	}
@@ -279,6 +281,14 @@ func (e *Event) fields() []field {
 		scalar("every", &e.Every, parsePositive, FormatDuration),
 	}
 	return slices.DeleteFunc(all, func(f field) bool { return !e.Do.Accepts(f.key) })
+}
+
+func parsePriority(text string) (int, error) {
+	priority, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is no whole number; write it like 5", text)
+	}
+	return priority, nil
 }
 
 func parsePositive(text string) (time.Duration, error) {

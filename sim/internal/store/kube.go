@@ -21,8 +21,9 @@ type Kube struct {
 }
 
 type object struct {
-	fields kuberecord.Fields
-	seen   *driver.Observation
+	fields  kuberecord.Fields
+	seen    *driver.Observation
+	request *driver.Request
 	// uid is zero while there is no object.
 	uid, revision uint64
 	origin        string
@@ -45,12 +46,22 @@ func (k *Kube) Write(op machine.Op, basis *driver.Observation, w *driver.Write) 
 	}
 	switch op {
 	case machine.Acquire:
-		k.fields = k.fields.Acquire(w)
+		k.fields, k.request = k.fields.Acquire(w), nil
 	case machine.Renew:
 		k.fields = k.fields.Renew(w)
 	default:
 		k.fields = k.fields.Release(w)
 	}
+	k.commit()
+	return k.seen, nil
+}
+
+// Request implements Store, with a PUT.
+func (k *Kube) Request(basis *driver.Observation, r *driver.Request) (*driver.Observation, error) {
+	if k.uid == 0 || basis.Origin != k.origin || basis.Revision != k.revision {
+		return nil, driver.ErrConflict
+	}
+	k.request = r
 	k.commit()
 	return k.seen, nil
 }
@@ -75,7 +86,7 @@ func (k *Kube) commit() {
 		k.uid, k.origin = k.created, strconv.FormatUint(k.created, 10)
 	}
 	k.revision = k.revisions.after(k.revision)
-	next := &driver.Observation{Record: k.fields.Record(), Revision: k.revision, Origin: k.origin}
+	next := &driver.Observation{Record: k.fields.Record(), Request: k.request, Revision: k.revision, Origin: k.origin}
 	k.note(k.seen, next)
 	k.seen = next
 	k.changed(k.seen)

@@ -15,6 +15,8 @@ type Store interface {
 	Get() *driver.Observation
 	// Write is Acquire, Renew or Release of a driver.Conn.
 	Write(op machine.Op, basis *driver.Observation, w *driver.Write) (*driver.Observation, error)
+	// Request is that of a driver.Requester.
+	Request(basis *driver.Observation, r *driver.Request) (*driver.Observation, error)
 	// LookBack is that of a driver.Historian.
 	LookBack(claimed *driver.Observation) (driver.Past, error)
 

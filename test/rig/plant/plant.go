@@ -78,6 +78,10 @@ var Bugs = []Bug{
 	{"overlook-a-missed-stretch", skipStatement, both},
 	{"unbroken-by-others", skipStatement, both},
 	{"rely-on-a-silent-watch", "1<<63 - 1", Explore},
+	{"yield-to-any-request", "r != nil", Explore},
+	{"equals-outrank", "m.card.Priority >= seen.Card.Priority", Explore},
+	{"priority-never-asks", `""`, Explore},
+	{"ineligible-keeps-its-claim", "false", Explore},
 
 	{"overlook-a-restored-table", "false", ExploreShards},
 	{"replace-the-table-without-a-wait", skipStatement, ExploreShards},
