@@ -32,7 +32,7 @@ func TestBuiltinsShowWhatTheySayWithAnySeed(t *testing.T) {
 		"configmaps-to-leases": "separate-locks", "skipped-release": "separate-locks", "relaxed-timings": "short-wait",
 		"paused-leader": "outstayed", "slow-drain": "early-release", "deleted-lock": "tampering",
 		"staged-migration": "", "missing-rbac": "", "lease-to-etcd": "", "slow-api-server": "",
-		"store-outage": "", "stretching-lease": "", "shards": "",
+		"store-outage": "", "stretching-lease": "", "shards": "", "priority": "",
 	}
 	require.Len(t, sim.Builtins(), len(want))
 	for name, cause := range want {

@@ -180,7 +180,8 @@ func (m *Machine) headStart() (lead time.Duration, ours bool) {
 
 // nextLook has a successor without a watch find the release within its head start.
 func (m *Machine) nextLook(s *store) time.Duration {
-	if r := RequestIn(s.Seen()); !m.isOurs(r) || !Demands(r) || s.follow.Watch.Live() || s.follow.SeenAt() < s.follow.LastRead() {
+	awaited := func(s *store) bool { r := RequestIn(s.Seen()); return m.isOurs(r) && Demands(r) }
+	if s.follow.Watch.Live() || s.follow.SeenAt() < s.follow.LastRead() || m.firstStore(awaited) == nil {
 		return Never
 	}
 	return s.follow.LastRead() + m.t.RetryPeriod/4
