@@ -20,29 +20,36 @@ import (
 
 type statusFlags struct {
 	readFlags
-	watch, observeGiven bool
+	watch, observeGiven, unhealthy bool
 }
 
 func newStatus() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
-		Use:   "status --lock LOCK... [flags]",
+		Use:   "status (--lock LOCK... | -n NAMESPACE | -A) [flags]",
 		Short: "Show who holds a lock, and whether it renews",
 		Long: `Status shows each lock's holder, token, age and transitions, for client-go's records
 too. It watches until the holder renews, or --observe has passed, and warns if the
 locks have different holders. For a group of shards it shows the spread. It only reads.
 
+With -A, or -n and no lock, it lists every Lease and ConfigMap election there.
+
 The exit status is 0, or 1 if a store can't be read, and 2 for bad input.`,
-		Example: `  leasehold status --lock lease/kube-system/kube-scheduler
+		Example: `  leasehold status -A --unhealthy
+  leasehold status --lock lease/kube-system/kube-scheduler
   leasehold status -n shop --lock configmap/billing --lock lease/billing --watch
   leasehold status --lock etcd/billing --endpoints https://etcd-0:2379 -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			f.observeGiven = cmd.Flags().Changed("observe")
+			if f.wantsCensus(cmd) {
+				return f.runCensus(cmd)
+			}
 			return f.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
 	f.bind(cmd, 3*time.Second)
 	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, "go on, and print again at each change of holder or of its renewing")
+	cmd.Flags().BoolVar(&f.unhealthy, "unhealthy", false, "with -A or -n: only those that doctor has a finding on; it watches as long as doctor does")
 	return cmd
 }
 
@@ -78,7 +85,7 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	if f.output == "json" {
 		err = writeJSON(out, table)
 	} else if reachable {
-		err = table.write(out, fmt.Sprintf("Watched for renewals for %s.", observed.Round(time.Millisecond)))
+		err = table.write(out, watchedFor(observed)+table.renewals())
 	}
 	for _, reader := range readers {
 		if reader.Err != nil && err == nil {
@@ -89,6 +96,10 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 		return exit(exitFault)
 	}
 	return err
+}
+
+func watchedFor(observed time.Duration) string {
+	return fmt.Sprintf("Watched for renewals for %s.", observed.Round(time.Millisecond))
 }
 
 // limit stretches the default to the time that etcd may vouch for a dead holder, or no
@@ -119,7 +130,7 @@ func (f *statusFlags) follow(ctx context.Context, readers []*survey.Reader, out 
 		if shown = table; f.output == "json" {
 			err = writeJSON(out, table)
 		} else {
-			err = table.write(out, table.errors()+"As of "+table.Time.Format(time.TimeOnly)+".\n")
+			err = table.write(out, table.errors()+"As of "+table.Time.Format(time.TimeOnly)+"."+table.renewals()+"\n")
 		}
 		return err == nil
 	})

@@ -74,7 +74,7 @@ func (r Report) Count(level Level) int {
 type exam struct {
 	Options
 	connect.Lock
-	findings []Finding
+	notes
 
 	reader *survey.Reader
 	// namesake reads the other Kubernetes kind of the same name, unless that is examined too.
@@ -86,7 +86,7 @@ type exam struct {
 // Examine checks the locks of one election.
 func Examine(ctx context.Context, locks []connect.Lock, options Options) Report {
 	exams := survey.Each(locks, func(lock connect.Lock) *exam {
-		e := &exam{Options: options, Lock: lock}
+		e := &exam{Options: options, Lock: lock, notes: notes{lock: lock.Name()}}
 		if lock.Cluster != nil {
 			e.examineKube(ctx, locks)
 		} else {
@@ -112,7 +112,7 @@ func Examine(ctx context.Context, locks []connect.Lock, options Options) Report 
 		if slices.Contains(readers, e.reader) {
 			e.spread = e.reader.Spread()
 			report.Observed += e.spread.ObserveSeats(ctx, e.Lock, e.Settings, func([]*survey.Reader) time.Duration { return e.Observe })
-			e.checkHolder()
+			e.checkHolder(&e.reader.Snapshot, e.spread)
 			e.checkAgreement(exams[:i])
 		}
 		e.checkNamesake()
@@ -149,12 +149,18 @@ func (o Options) longest() timing.Timings { return o.Timings.Stretched(o.Timings
 // slowestHandover is that to a standby which polls.
 func (o Options) slowestHandover() time.Duration { return 2 * o.Timings.RetryPeriod }
 
-func (e *exam) pass(check, format string, args ...any) {
-	e.find(OK, check, fmt.Sprintf(format, args...), "")
+// notes are the findings on one lock.
+type notes struct {
+	lock     string
+	findings []Finding
 }
 
-func (e *exam) find(level Level, check, text, fix string) {
-	e.findings = append(e.findings, Finding{Lock: e.Name(), Check: check, Level: level, Text: text, Fix: fix})
+func (n *notes) pass(check, format string, args ...any) {
+	n.find(OK, check, fmt.Sprintf(format, args...), "")
+}
+
+func (n *notes) find(level Level, check, text, fix string) {
+	n.findings = append(n.findings, Finding{Lock: n.lock, Check: check, Level: level, Text: text, Fix: fix})
 }
 
 func errorText(err error) string { return printable.Text(err.Error()) }

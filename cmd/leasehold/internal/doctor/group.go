@@ -64,35 +64,34 @@ func (e *exam) checkSeatVerbs(ctx context.Context, user string) {
 	}
 }
 
-func (e *exam) checkSpread() {
+func (n *notes) checkSpread(s *survey.Spread) {
 	const check = "shards"
-	s := e.spread
 	switch {
 	case errors.Is(s.Err, group.ErrNewerTable):
-		e.find(Advice, check, errorText(s.Err), "run the doctor of the replicas' release")
+		n.find(Advice, check, errorText(s.Err), "run the doctor of the replicas' release")
 		return
 	case s.Err != nil:
-		e.find(Advice, check, errorText(s.Err), "find out what else writes to it; a running replica makes it anew, so don't delete it")
+		n.find(Advice, check, errorText(s.Err), "find out what else writes to it; a running replica makes it anew, so don't delete it")
 		return
 	case len(s.Seats) == 0:
-		e.find(Advice, check, "the group has no replica, and its table keeps plain candidates out", "start a replica; to go back to one leader, delete the record")
+		n.find(Advice, check, "the group has no replica, and its table keeps plain candidates out", "start a replica; to go back to one leader, delete the record")
 	case s.Settling != 0:
-		e.find(Advice, check, fmt.Sprintf("the table was made anew, and nobody works for up to %s", s.Settling), "wait, and find out what changed the table")
+		n.find(Advice, check, fmt.Sprintf("the table was made anew, and nobody works for up to %s", s.Settling), "wait, and find out what changed the table")
 	}
 	for i, seat := range s.Seats {
 		has := fmt.Sprintf("%s has %d of %d in seat %d", printable.Text(seat.Identity), len(seat.Shards), s.Count(), seat.Number)
 		switch seen := s.Pulses[i]; {
 		case seen.Err != nil:
-			e.find(Advice, check, has+", which can't be read: "+errorText(seen.Err), "check the permissions on the seats, and the store's health")
+			n.find(Advice, check, has+", which can't be read: "+errorText(seen.Err), "check the permissions on the seats, and the store's health")
 		case seen.Pulse == survey.Unseen:
-			e.find(Advice, check, has+", and was not seen to renew", "run again with a longer --observe to be sure")
+			n.find(Advice, check, has+", and was not seen to renew", "run again with a longer --observe to be sure")
 		case seen.Pulse != survey.Renewing:
-			e.find(Advice, check, has+", which it has stopped renewing", "start a replica, which takes them over; if one is running, its log says what it waits for")
+			n.find(Advice, check, has+", which it has stopped renewing", "start a replica, which takes them over; if one is running, its log says what it waits for")
 		case len(seat.Shards) > seat.Share:
-			e.find(Advice, check, fmt.Sprintf("%s, and is draining %d of them", has, len(seat.Shards)-seat.Share),
+			n.find(Advice, check, fmt.Sprintf("%s, and is draining %d of them", has, len(seat.Shards)-seat.Share),
 				"if that lasts, its work ignores the end of its context")
 		default:
-			e.pass(check, "%s, and is renewing", has)
+			n.pass(check, "%s, and is renewing", has)
 		}
 	}
 }

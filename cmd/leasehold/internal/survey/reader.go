@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
-	"github.com/leasehold/leasehold/internal/machine/follow"
-	"github.com/leasehold/leasehold/internal/machine/safety"
-	"github.com/leasehold/leasehold/internal/machine/tick"
 	"github.com/leasehold/leasehold/internal/timing"
 )
 
@@ -29,18 +26,9 @@ type Store interface {
 // Reader is a connection to one store, with what was last read from it.
 type Reader struct {
 	driver.Conn
-	Snapshot
+	Tracker
 	store    Store
 	settings Settings
-
-	// Times count from epoch. The tick's is up to when the view is known to be current.
-	epoch    time.Time
-	tick     *tick.Tick
-	view     *safety.View
-	follower follow.Follower
-	renewed  bool
-	// decidedAt is when a record that is still the same settles its holder's pulse.
-	decidedAt time.Duration
 }
 
 // Settings are the timings of the election's candidates, and the bound on each request.
@@ -65,9 +53,7 @@ func Within[T any](ctx context.Context, timeout time.Duration, request func(cont
 // Dial reads from the store's next address. The caller must Close the result, whose
 // Err tells whether that worked.
 func Dial(ctx context.Context, store Store, settings Settings) *Reader {
-	r := &Reader{Conn: store.Dial(false), Snapshot: Snapshot{Lock: store.Name()}, store: store, settings: settings, epoch: time.Now()}
-	r.tick, r.view = &tick.Tick{Timings: settings.Timings}, safety.New("", 0, settings.Timings, 1, nil).View(0)
-	r.follower = follow.New(r.tick, r.view)
+	r := &Reader{Conn: store.Dial(false), Tracker: NewTracker(store.Name(), settings.Timings), store: store, settings: settings}
 	r.read(ctx)
 	return r
 }
@@ -102,8 +88,6 @@ func IsDenied(err error) bool {
 	_, denied := errors.AsType[*driver.DeniedError](err)
 	return denied
 }
-
-func (r *Reader) now() time.Duration { return time.Since(r.epoch) }
 
 func (r *Reader) read(ctx context.Context) {
 	asked, prev := r.now(), r.view.Seen()
@@ -174,9 +158,7 @@ func (r *Reader) watch(ctx context.Context, watcher driver.Watcher, changed func
 		case err := <-ended:
 			return err
 		case seen := <-events:
-			prev := r.view.Seen()
-			r.believe(prev, r.view.Watched(r.now(), safety.Query{}, false, &seen), 0)
-			if r.view.Seen() == prev { // Only a read tells late news from a restored store.
+			if !r.Take(&seen, time.Time{}) { // Only a read tells late news from a restored store.
 				r.read(ctx)
 			}
 		// A store that has gone silent must not pass for a holder that has.
