@@ -30,12 +30,17 @@ type election struct {
 	seen      *driver.Observation
 	changedAt time.Duration
 	wasAlive  bool
+	past      past
 }
 
 // aliases pair an election's own numbers with those that are unique among all.
 type aliases []alias
 
-type alias struct{ inner, outer uint64 }
+type alias struct {
+	inner, outer uint64
+	// listed is the claim that the table had for the seat when a request was sent.
+	listed string
+}
 
 func (a aliases) byInner(id uint64) int {
 	return slices.IndexFunc(a, func(x alias) bool { return x.inner == id })
@@ -126,6 +131,9 @@ func (m *Machine) electionAnswered(event machine.Event) bool {
 			continue
 		}
 		if event.Request = e.requests[i].inner; event.Kind == machine.Reply {
+			if event.Seen != nil && event.Err == nil {
+				e.past.answered(m.t.Now, e.requests[i].listed, event.Seen)
+			}
 			e.requests = slices.Delete(e.requests, i, i+1)
 		}
 		if e == m.founder && event.Seen != nil && event.Err == nil {
@@ -143,8 +151,8 @@ func (m *Machine) step(e *election, event machine.Event) {
 	for i := range out.Notices {
 		m.heed(e, &out.Notices[i])
 	}
-	for _, r := range out.Requests {
-		m.relay(e, r)
+	for i := range out.Requests {
+		m.relay(e, &out.Requests[i])
 	}
 	m.out.Cancel, m.out.HangUp = e.requests.drop(m.out.Cancel, out.Cancel), e.conns.drop(m.out.HangUp, out.HangUp)
 	m.followHolder(e)
@@ -165,21 +173,34 @@ func (m *Machine) step(e *election, event machine.Event) {
 	}
 }
 
-func (m *Machine) relay(e *election, r machine.Request) {
-	e.requests = append(e.requests, alias{r.ID, m.t.NextID()})
-	r.ID, r.Store = e.requests[len(e.requests)-1].outer, e.store
+func (m *Machine) relay(e *election, inner *machine.Request) {
+	a := alias{inner: inner.ID, outer: m.t.NextID()}
+	if listed := m.listed(e); listed != nil {
+		a.listed = listed.ClaimID
+	}
+	e.requests, m.out.Requests = append(e.requests, a), append(m.out.Requests, *inner)
+	r := &m.out.Requests[len(m.out.Requests)-1]
+	r.ID, r.Store = a.outer, e.store
 	if r.Conn != 0 {
 		if e.conns.byInner(r.Conn) < 0 {
-			e.conns = append(e.conns, alias{r.Conn, m.t.NextID()})
+			e.conns = append(e.conns, alias{inner: r.Conn, outer: m.t.NextID()})
 		}
 		r.Conn = e.conns[e.conns.byInner(r.Conn)].outer
 	}
-	m.out.Requests = append(m.out.Requests, r)
+}
+
+// listed is the table's entry for the election's seat, whoever has it, or nil.
+func (m *Machine) listed(e *election) *Seat {
+	if m.view.table == nil {
+		return nil
+	}
+	return m.view.table.Seat(e.store)
 }
 
 func (m *Machine) heed(e *election, n *machine.Notice) {
 	switch n.Kind {
 	case machine.ClaimOpened:
+		e.past.open, e.past.ousted = n.ClaimID, ""
 		m.notify(Notice{Kind: ClaimOpened, Store: e.store, ClaimID: n.ClaimID})
 	case machine.ClaimClosed:
 		m.notify(Notice{Kind: ClaimClosed, Store: e.store, ClaimID: n.ClaimID})
@@ -218,6 +239,9 @@ func (m *Machine) followHolder(e *election) {
 	}
 	if prev == nil || !seen.Equal(&prev.Record) {
 		e.changedAt, e.wasAlive = m.t.Now, false
+	}
+	if prev == nil || seen.Holder != prev.Holder {
+		e.past.meet(seen.ClaimID())
 	}
 	e.seen, e.wasAlive = seen, e.wasAlive || seen.Alive
 }

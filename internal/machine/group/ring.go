@@ -70,11 +70,16 @@ func (m *Machine) chooseElections() {
 // blocksOthers reports whether the replica has long held a record that it can't make use of,
 // because the table is out of its reach.
 func (m *Machine) blocksOthers(e *election) bool {
+	if !e.holds(m.t.Now) {
+		return false
+	}
 	since := max(e.beganAt, m.view.trustedAt)
 	if e == m.seat {
 		since = max(since, m.view.deadline)
+	} else if listed := m.listed(e); listed != nil && listed.ClaimID == e.past.ousted {
+		since = max(since, e.past.stoppedAt(listed))
 	}
-	return e.holds(m.t.Now) && m.t.Due(since+m.t.Window)
+	return m.t.Due(since + m.t.Window)
 }
 
 func (m *Machine) keepsSeat() bool {
@@ -100,7 +105,7 @@ func (m *Machine) keepUnfinished() {
 		case e.holds(m.t.Now) && m.seat == nil && m.fits():
 			m.seat, e.wanted = e, true
 		case listed:
-			e.wanted = m.mayEvict(e) || m.silent(e) || m.ring.peers[e.store].proof == machine.Dead
+			e.wanted = e.holds(m.t.Now) || m.silent(e) || m.ring.peers[e.store].proof == machine.Dead
 		default:
 			e.wanted = e.sought && e.taken()
 		}

@@ -3,6 +3,7 @@ package group
 import (
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
@@ -141,18 +142,54 @@ func (v *view) nextToken(wall time.Time) uint64 {
 	return token
 }
 
-// holds reports whether the election's term is valid now. Any other claim that the table has
-// for that seat has then stopped for good, so its shards may be reassigned. Likewise, no plain
-// leader works while the founder holds the group's record.
+// holds reports whether the election's term is valid now. No plain leader works while the
+// founder holds the group's record.
 func (e *election) holds(now time.Duration) bool { return e != nil && now < e.deadline }
 
-// mayEvict reports whether the table lists a claim that e has displaced.
+// mayEvict reports whether the table lists a claim that e has displaced, and that has stopped for good.
 func (m *Machine) mayEvict(e *election) bool {
-	listed := m.view.table.Seat(e.store)
-	if listed == nil || listed.ClaimID == e.claimID {
+	if !e.holds(m.t.Now) { // bug:evict-without-the-seat
 		return false
 	}
-	return e.holds(m.t.Now) // bug:evict-without-the-seat
+	listed := m.view.table.Seat(e.store)
+	return listed != nil && listed.ClaimID != e.claimID && m.t.Due(e.past.stoppedAt(listed))
+}
+
+// past is what an election knows of the claims that had its seat before.
+type past struct {
+	// met has the last few that it saw in the record.
+	met []string
+	// The record had the open claim at oustedAt, in answer to a request that was sent while the
+	// table listed ousted. So that one can't renew any more.
+	open, ousted string
+	oustedAt     time.Duration
+}
+
+// stoppedAt is when the listed claim is over, given a term on its seat. An election waits out any
+// holder that it has met. One that it never saw may have been deleted with a longer lease than
+// anybody waited for, which only the table still knows.
+func (p *past) stoppedAt(listed *Seat) time.Duration {
+	if slices.Contains(p.met, listed.ClaimID) { // bug:evict-a-stranger-at-once
+		return 0
+	}
+	if p.ousted != listed.ClaimID {
+		return never
+	}
+	return p.oustedAt + listed.Lease
+}
+
+func (p *past) meet(claimID string) {
+	const most = 8
+	if claimID != "" && !slices.Contains(p.met, claimID) {
+		p.met = append(p.met[max(len(p.met)+1-most, 0):], claimID)
+	}
+}
+
+// answered takes the reply to a request that was sent while the table had listed for the seat.
+func (p *past) answered(now time.Duration, listed string, seen *driver.Observation) {
+	if listed != p.ousted && listed != "" && seen.ClaimID() == p.open {
+		p.ousted, p.oustedAt = listed, now
+	}
 }
 
 // mayFound reports whether a first table may be written over the founder's claim.

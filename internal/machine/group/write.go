@@ -80,6 +80,7 @@ func (m *Machine) urgency() urgency {
 // joins is false for a replica that would only sit on shards which others may work on.
 func (m *Machine) joins() bool {
 	return !m.leaving && m.seat.holds(m.t.Now) && m.fits() && m.listing() == nil && m.writer.full != m.view.table &&
+		(m.listed(m.seat) == nil || m.mayEvict(m.seat)) &&
 		(m.view.table.Settling != 0 || m.t.Due(m.view.trustedAt))
 }
 

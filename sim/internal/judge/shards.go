@@ -120,12 +120,12 @@ func (r *Report) causeInGroup(first, second *Term) Cause {
 }
 
 // unawareInGroup reports whether a record was restored and the intruder was shown no sign of
-// that in the table, or was tampered with while not all had reason to wait for the longer lease.
+// that in the table, or the table was tampered with while not all had reason to wait for the longer lease.
 func (r *Report) unawareInGroup(table *Lock, victim, intruder *Term) bool {
-	tampered, restoredAt := false, time.Duration(-1)
+	restoredAt := time.Duration(-1)
 	for _, l := range table.family() {
 		for _, t := range l.tamperings {
-			if tampered = true; t.action == spec.Restore {
+			if t.action == spec.Restore {
 				restoredAt = max(restoredAt, t.at)
 			}
 		}
@@ -134,7 +134,7 @@ func (r *Report) unawareInGroup(table *Lock, victim, intruder *Term) bool {
 	warned := table.Epoch() > 0 && s.witnessed == table.Epoch() && table.tamperings[s.witnessed-1].at >= restoredAt
 	// The one that was displaced may be the second to begin, on news that was held up.
 	lease := max(victim.By.Release.LongestLease(), intruder.By.Release.LongestLease())
-	return restoredAt >= 0 && !warned || tampered && slices.ContainsFunc(r.Candidates, func(c *Candidate) bool {
+	return restoredAt >= 0 && !warned || table.Epoch() > 0 && slices.ContainsFunc(r.Candidates, func(c *Candidate) bool {
 		return c.Job == victim.By.Job && (!c.Native() || c.Release.LongestLease() < lease)
 	})
 }
