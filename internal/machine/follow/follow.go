@@ -129,6 +129,12 @@ func (f *Follower) ProbeDue() bool {
 func (f *Follower) Probed(living bool) {
 	f.lives, f.local = living || f.lives && !f.local, living
 	if living {
-		f.probeAt = f.t.Now + f.t.RetryPeriod/8
+		f.probeAt = NextProbe(f.t)
 	}
+}
+
+// NextProbe keeps to a beat, so that the elections of a group of shards wake together.
+func NextProbe(t *tick.Tick) time.Duration {
+	beat := max(t.RetryPeriod/8, 1)
+	return t.Now + beat - t.Now%beat
 }

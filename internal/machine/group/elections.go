@@ -6,6 +6,7 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/follow"
 )
 
 // founderIdentity holds the group's record while a plain leader, or a lost table, is waited out.
@@ -104,7 +105,8 @@ func (m *Machine) closeUnwanted() {
 	for i := len(m.elections) - 1; i >= 0; i-- {
 		e := m.elections[i]
 		if !e.wanted && !e.closing {
-			e.closing = true
+			e.closing, m.ring.probeAt = true, min(m.ring.probeAt, follow.NextProbe(&m.t))
+			m.t.WakeAt(m.ring.probeAt)
 			m.forget(e)
 			m.step(e, machine.Event{Kind: machine.Shutdown})
 		}
@@ -124,22 +126,22 @@ func (m *Machine) forget(e *election) {
 	}
 }
 
-func (m *Machine) electionAnswered(event machine.Event) bool {
+func (m *Machine) electionAnswered(event *machine.Event) bool {
 	for _, e := range m.elections {
 		i := slices.IndexFunc(e.requests, func(a alias) bool { return a.outer == event.Request })
 		if i < 0 {
 			continue
 		}
 		if event.Request = e.requests[i].inner; event.Kind == machine.Reply {
-			if event.Seen != nil && event.Err == nil {
-				e.past.answered(m.t.Now, e.requests[i].listed, event.Seen)
+			if event.Seen != nil && event.Err == nil && e.past.answered(m.t.Now, e.requests[i].listed, event.Seen) {
+				m.news = true
 			}
 			e.requests = slices.Delete(e.requests, i, i+1)
 		}
 		if e == m.founder && event.Seen != nil && event.Err == nil {
 			m.observe(query{}, event.Seen)
 		}
-		m.step(e, event)
+		m.step(e, *event)
 		return true
 	}
 	return false
@@ -148,13 +150,16 @@ func (m *Machine) electionAnswered(event machine.Event) bool {
 func (m *Machine) step(e *election, event machine.Event) {
 	out := e.Step(machine.Now{Mono: m.t.Now, Wall: m.wall}, event)
 	e.wake, e.deadline = out.Wake, out.Deadline
+	m.news = m.news || len(out.Notices) > 0 || out.Exit != machine.Running || e == m.founder
 	for i := range out.Notices {
 		m.heed(e, &out.Notices[i])
 	}
 	for i := range out.Requests {
 		m.relay(e, &out.Requests[i])
 	}
-	m.out.Cancel, m.out.HangUp = e.requests.drop(m.out.Cancel, out.Cancel), e.conns.drop(m.out.HangUp, out.HangUp)
+	if len(out.Cancel)+len(out.HangUp) > 0 {
+		m.out.Cancel, m.out.HangUp = e.requests.drop(m.out.Cancel, out.Cancel), e.conns.drop(m.out.HangUp, out.HangUp)
+	}
 	m.followHolder(e)
 	switch out.Exit {
 	case machine.Running:
@@ -237,6 +242,7 @@ func (m *Machine) followHolder(e *election) {
 	if seen == prev {
 		return
 	}
+	m.news = m.news || e != m.seat
 	if prev == nil || !seen.Equal(&prev.Record) {
 		e.changedAt, e.wasAlive = m.t.Now, false
 	}

@@ -39,6 +39,11 @@ type Machine struct {
 	shards []shard
 	work   work
 
+	// Most steps only renew the seat or probe a holder. The replica's own decisions wait
+	// for news, or for decideAt.
+	news     bool
+	decideAt time.Duration
+
 	announced Wait
 	// leaving is set by Shutdown, and leaveBy once all work has returned too.
 	leaving bool
@@ -72,16 +77,21 @@ func (m *Machine) Step(now machine.Now, event Event) *Output {
 	out.Notices, out.Requests, out.Cancel, out.HangUp = out.Notices[:0], out.Requests[:0], out.Cancel[:0], out.HangUp[:0]
 
 	if m.work.terms > 0 && (now.Mono >= m.deadline() || event.Kind == machine.Expired) {
+		m.news = true
 		m.lapse()
 	}
 	switch event.Kind {
 	case machine.Reply, machine.WatchEvent:
-		if !m.recordAnswered(&event.Event) && !m.electionAnswered(event.Event) {
-			m.probed(&event.Event)
+		if !m.electionAnswered(&event.Event) {
+			if m.news = true; !m.recordAnswered(&event.Event) {
+				m.probed(&event.Event)
+			}
 		}
 	case machine.Shutdown:
+		m.news = true
 		m.shutdown()
 	case machine.WorkReturned:
+		m.news = true
 		m.workReturned(event.Shard)
 	case machine.Wake, machine.Expired:
 	}
@@ -92,15 +102,10 @@ func (m *Machine) Step(now machine.Now, event Event) *Output {
 
 func (m *Machine) advance() {
 	m.wakeElections()
-	m.chooseElections()
-	m.reviewShards()
-	m.expireRequests()
-	m.write()
-	m.followRecord()
-	if wait := m.Wait(); wait != m.announced {
-		if m.announced = wait; wait.Reason != NotWaiting && wait.Reason != Unread && !m.leaving {
-			m.notify(Notice{Kind: Waiting, Wait: wait})
-		}
+	if m.news || m.t.Due(m.decideAt) {
+		m.news = false
+		m.decide()
+		m.decideAt = m.t.Wake
 	}
 	if m.out.Deadline = 0; m.work.terms > 0 {
 		m.out.Deadline = m.deadline()
@@ -111,6 +116,19 @@ func (m *Machine) advance() {
 	}
 	if m.leaving && len(m.elections) == 0 && m.out.Exit == machine.Running {
 		m.out.Exit, m.out.Requests = machine.ExitShutdown, m.out.Requests[:0]
+	}
+}
+
+func (m *Machine) decide() {
+	m.chooseElections()
+	m.reviewShards()
+	m.expireRequests()
+	m.write()
+	m.followRecord()
+	if wait := m.Wait(); wait != m.announced {
+		if m.announced = wait; wait.Reason != NotWaiting && wait.Reason != Unread && !m.leaving {
+			m.notify(Notice{Kind: Waiting, Wait: wait})
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/machine"
+	"github.com/leasehold/leasehold/internal/machine/follow"
 	"github.com/leasehold/leasehold/internal/machine/safety"
 )
 
@@ -30,7 +31,9 @@ func (r *ring) polls() bool { return r.degraded&(1<<machine.Watch) != 0 }
 // peer is what this host knows of a claim in the table.
 type peer struct {
 	claimID string
-	proof   machine.Proof
+	// holder stands for its record in a probe.
+	holder *driver.Observation
+	proof  machine.Proof
 }
 
 type probe struct {
@@ -197,14 +200,15 @@ func (m *Machine) silent(e *election) bool {
 func (m *Machine) probePeers() {
 	r, table := &m.ring, m.view.table
 	if r.table != table {
-		r.table = table
+		r.table, r.probeAt = table, min(r.probeAt, follow.NextProbe(&m.t))
 		for i := range table.Seats {
 			s := &table.Seats[i]
 			if s.Number >= len(r.peers) {
 				r.peers = append(r.peers, make([]peer, s.Number+1-len(r.peers))...)
 			}
 			if p := &r.peers[s.Number]; p.claimID != s.ClaimID {
-				*p = peer{claimID: s.ClaimID}
+				holder := driver.Record{State: driver.Held, Native: true, Holder: s.Identity + "_" + s.ClaimID}
+				*p = peer{claimID: s.ClaimID, holder: &driver.Observation{Record: holder}}
 				m.probe(s)
 			}
 		}
@@ -214,10 +218,16 @@ func (m *Machine) probePeers() {
 	}
 	const mostNeighbours = 4
 	r.probeAt = never
-	for i := 0; i < m.others() && len(r.probes) < mostNeighbours; i++ {
-		if s := m.successor(i); r.peers[s.Number].proof == machine.Living {
+	for i, neighbours := 0, 0; i < m.others() && neighbours < mostNeighbours; i++ {
+		s := m.successor(i)
+		if r.peers[s.Number].proof != machine.Living {
+			continue
+		}
+		// An election that has read the seat does its own probing.
+		if e := m.election(s.Number); e == nil || e.seen == nil {
 			m.probe(s)
 		}
+		neighbours++
 	}
 }
 
@@ -227,8 +237,7 @@ func (m *Machine) probe(s *Seat) {
 	}
 	id := m.t.NextID()
 	m.ring.probes = append(m.ring.probes, probe{id, s.Number, s.ClaimID})
-	holder := driver.Record{State: driver.Held, Native: true, Holder: s.Identity + "_" + s.ClaimID}
-	m.out.Requests = append(m.out.Requests, machine.Request{ID: id, Op: machine.Probe, Store: s.Number, Basis: &driver.Observation{Record: holder}})
+	m.out.Requests = append(m.out.Requests, machine.Request{ID: id, Op: machine.Probe, Store: s.Number, Basis: m.ring.peers[s.Number].holder})
 }
 
 // probed only draws attention to a seat. Its election asks for the proof again.
@@ -242,7 +251,7 @@ func (m *Machine) probed(event *machine.Event) {
 	r.probes = slices.Delete(r.probes, i, i+1)
 	if p := &r.peers[asked.seat]; p.claimID == asked.claimID {
 		// A file that has gone was that of a claim that has ended, or has been replaced.
-		r.probeAt, p.proof = min(r.probeAt, m.t.Now+m.t.RetryPeriod/8), event.Proof
+		r.probeAt, p.proof = min(r.probeAt, follow.NextProbe(&m.t)), event.Proof
 		if p.proof == machine.Dead && !m.leaving {
 			if m.want(asked.seat); r.seekAt == 0 {
 				r.seekAt = m.t.Now + m.t.RetryPeriod/4

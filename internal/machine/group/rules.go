@@ -186,10 +186,11 @@ func (p *past) meet(claimID string) {
 }
 
 // answered takes the reply to a request that was sent while the table had listed for the seat.
-func (p *past) answered(now time.Duration, listed string, seen *driver.Observation) {
-	if listed != p.ousted && listed != "" && seen.ClaimID() == p.open {
+func (p *past) answered(now time.Duration, listed string, seen *driver.Observation) (news bool) {
+	if news = listed != p.ousted && listed != "" && seen.ClaimID() == p.open; news {
 		p.ousted, p.oustedAt = listed, now
 	}
+	return news
 }
 
 // mayFound reports whether a first table may be written over the founder's claim.

@@ -194,5 +194,12 @@ func (v *View) Unconfirmed(yield func(Sent) bool) {
 
 // Forget gives up on the confirmation of some writes.
 func (v *View) Forget(which func(Sent) bool) {
-	v.hold.unconfirmed = slices.DeleteFunc(v.hold.unconfirmed, which)
+	// slices.DeleteFunc would move all that which refers to onto the heap, for every reply.
+	kept := v.hold.unconfirmed[:0]
+	for _, w := range v.hold.unconfirmed {
+		if !which(w) {
+			kept = append(kept, w)
+		}
+	}
+	v.hold.unconfirmed = kept
 }

@@ -22,14 +22,16 @@ type caller struct {
 	awaited []uint64
 	streams []*stream
 	keepers map[int]*keeper
-	stamps  map[int]*kuberecord.Stamps
+	// stamps is by member.
+	stamps []kuberecord.Stamps
+	prober *prober
 
 	steppedAt   time.Duration
 	stepsAtOnce int
 }
 
 func newCaller(p *process, deliver func(machine.Event)) caller {
-	return caller{process: p, deliver: deliver, keepers: map[int]*keeper{}, stamps: map[int]*kuberecord.Stamps{}}
+	return caller{process: p, deliver: deliver, keepers: map[int]*keeper{}, prober: &prober{process: p, deliver: deliver}}
 }
 
 func (n *caller) paused()  {}
@@ -67,8 +69,8 @@ func (n *caller) member(i int) *server {
 }
 
 func (n *caller) stamp(member int, w *driver.Write, basis *driver.Observation) time.Time {
-	if n.stamps[member] == nil {
-		n.stamps[member] = new(kuberecord.Stamps)
+	for len(n.stamps) <= member {
+		n.stamps = append(n.stamps, kuberecord.Stamps{})
 	}
 	return n.stamps[member].Next(basis, w)
 }
@@ -78,7 +80,7 @@ func (n *caller) request(r *machine.Request) {
 		n.traceRequest(r)
 	}
 	if r.Op == machine.Probe {
-		n.probe(r.ID, r.Basis.ClaimID())
+		n.prober.ask(r.ID, r.Basis.ClaimID())
 		return
 	}
 	c := n.newCall()
@@ -103,18 +105,6 @@ func (n *caller) request(r *machine.Request) {
 	}
 	n.candidate.Job.Requests++
 	n.send(c)
-}
-
-func (n *caller) probe(id uint64, claimID string) {
-	n.after(50*time.Microsecond, func() {
-		proof := machine.NoProof
-		if file := n.pod.proofs[claimID]; file.owner != nil && !file.owner.dead {
-			proof = machine.Living
-		} else if file.begun {
-			proof = machine.Dead
-		}
-		n.deliver(machine.Event{Kind: machine.Reply, Request: id, Proof: proof})
-	})
 }
 
 func (n *caller) awaits(c *call) bool { return slices.Contains(n.awaited, c.id) }

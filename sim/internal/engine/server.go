@@ -20,7 +20,7 @@ type server struct {
 	history *judge.Lock
 	// number is that of a seat, and zero for the lock itself, which has the seats that were used.
 	number int
-	seats  map[int]*server
+	seats  []*server
 	// empty restores the state before the first write.
 	empty func()
 	// One of these is the Store.
@@ -44,7 +44,7 @@ type stream struct {
 }
 
 func (w *world) addServer(lock spec.Lock, name string) *server {
-	s := &server{world: w, lock: lock, history: &judge.Lock{Name: name}, seats: map[int]*server{}}
+	s := &server{world: w, lock: lock, history: &judge.Lock{Name: name}}
 	switch lock.Kind {
 	case spec.Etcd:
 		s.etcd = store.NewEtcd(s.changed)
@@ -62,6 +62,9 @@ func (w *world) addServer(lock spec.Lock, name string) *server {
 }
 
 func (s *server) seat(number int) *server {
+	for len(s.seats) <= number {
+		s.seats = append(s.seats, nil)
+	}
 	if s.seats[number] == nil {
 		seat := s.addServer(s.lock, s.history.Name+"."+spec.Part(number).String())
 		seat.number, s.seats[number], s.history.Seats = number, seat, append(s.history.Seats, seat.history)

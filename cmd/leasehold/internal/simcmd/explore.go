@@ -3,6 +3,7 @@ package simcmd
 import (
 	"fmt"
 	"io"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +36,8 @@ small scenario file, and gives exit status 1.`,
 		if e.Seeds < 1 {
 			return fmt.Errorf("--seeds (%d) must be 1 or more", e.Seeds)
 		}
+		// Almost nothing outlives a seed, so at the default the collector would run every few of them.
+		defer debug.SetGCPercent(debug.SetGCPercent(800))
 		step, done := progress(cmd, e.Seeds, "seeds")
 		explore := sim.Explore
 		if *shards {
