@@ -159,15 +159,21 @@ func (m *Machine) others() int {
 	return len(m.view.table.Seats)
 }
 
-// standBy campaigns for the next seats, and for many more while all of those are silent.
+// standBy campaigns for the next seats, and for many more while all of those are silent. Their wait
+// begins only then, so one seat further round is in view all along, for neighbours that go together.
 func (m *Machine) standBy() {
 	if m.seat == nil && m.fits() && len(m.view.table.Seats) < MaxSeats {
 		return
 	}
 	// A watch is nearly free, and polling isn't.
-	reach := 3
-	if m.ring.polls() {
-		reach = 1
+	reach := 1
+	if !m.ring.polls() {
+		// A join changes this seat for as many replicas as it is far.
+		const nearest, furthest = 3, 8
+		if far := min(max((m.others()+1)/2, nearest), furthest); far <= m.others() {
+			m.want(m.successor(far - 1).Number)
+		}
+		reach = 2
 	}
 	const widening = 8
 	for i, silent := 0, 0; i < min(reach, m.others()); i++ {

@@ -115,8 +115,13 @@ events: [{at: 20s, do: slow-drain, who: app-3, by: 20s}]`, func(t *testing.T, r 
 	})
 }
 
-// A plain failover takes a lease, and on etcd the life of the alive key too.
-const failover = 15*time.Second + 2500*time.Millisecond
+// failover is a plain one: a lease, and on etcd the life of the alive key too.
+func failover(r *judge.Report) time.Duration {
+	if r.Scenario.Locks()[0].Kind == spec.Etcd {
+		return 15*time.Second + 2500*time.Millisecond
+	}
+	return 15 * time.Second
+}
 
 func TestLostReplicasCostAPlainFailover(t *testing.T) {
 	for name, lost := range map[string]struct {
@@ -134,7 +139,7 @@ events: [{at: 30s, do: %s, who: lost, for: 1h}]`, 10-lost.replicas, lost.replica
 				u := after30s(t, r)
 				assert.Len(t, u.terms, 100*lost.replicas)
 				assert.True(t, u.allFrom("lost-0", "lost-1", "lost-2", "lost-3", "lost-4"))
-				assert.Less(t, u.over, failover+time.Second)
+				assert.Less(t, u.over, failover(r)+time.Second)
 			})
 		})
 	}
