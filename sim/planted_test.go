@@ -23,6 +23,7 @@ const plantedSeeds = 10_000
 var sparesSafety = map[string]string{
 	"rely-on-a-silent-watch": "recovery", "table-token-from-the-clock": "recovery token-order", "keep-the-surplus": "balance",
 	"yield-to-any-request": "handover", "equals-outrank": "handover", "priority-never-asks": "handover", "ineligible-keeps-its-claim": "handover",
+	"change-the-count-under-the-work": "recovery one-leader",
 }
 
 type found struct {

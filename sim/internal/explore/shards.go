@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leasehold/leasehold/internal/timing"
+	"github.com/leasehold/leasehold/sim/internal/judge"
 	"github.com/leasehold/leasehold/sim/internal/spec"
 )
 
@@ -34,7 +36,28 @@ func DrawShards(seed uint64) *spec.Scenario {
 			d.Events = append(d.Events, spec.Event{Do: pick(d, spec.Restart, spec.Restart, spec.Crash), Who: spec.Standby, At: at})
 		}
 	}
+	if d.IntN(12) == 0 {
+		d.drawLatecomer()
+	}
 	// A replica that comes back has the others drain once more.
 	d.Duration += (2 * d.unit).Round(time.Second)
 	return d.Scenario
+}
+
+// drawLatecomer adds a replica that either side of a partition knows too little about: its join
+// is undone by a restore, or it has a shorter lease and finds the others' seats deleted.
+func (d *drawing) drawLatecomer() {
+	first, at := d.Groups[0], d.unit+d.upTo(d.unit)
+	late := spec.Group{Name: "late", Replicas: 1, Release: first.Release, Start: at}
+	cut := spec.Event{Do: spec.Partition, Who: first.Name, At: at, For: d.unit}
+	if d.IntN(2) == 0 {
+		cut.Who, cut.At = late.Name, at+d.unit/4+d.upTo(d.unit/4)
+		d.Events = append(d.Events, spec.Event{Do: spec.Restore, Part: spec.Table, At: cut.At, By: cut.At - at})
+	} else {
+		t := first.Release.Timings
+		late.Release.Timings = timing.Timings{LeaseDuration: t.LeaseDuration / 4, RenewDeadline: t.RenewDeadline / 4, RetryPeriod: t.RetryPeriod / 4}
+		d.Events = append(d.Events, spec.Event{Do: spec.Deny, Who: late.Name, Verbs: spec.Watch}, spec.Event{Do: spec.Delete, Part: spec.Seats, At: at})
+	}
+	d.Groups, d.Events = append(d.Groups, late), append(d.Events, cut)
+	d.Duration = max(d.Duration, (cut.At + cut.For + judge.RecoveryTime(d.longest) + d.unit).Round(time.Second))
 }
