@@ -52,7 +52,8 @@ func (d *drawing) drawLatecomer() {
 	cut := spec.Event{Do: spec.Partition, Who: first.Name, At: at, For: d.unit}
 	if d.IntN(2) == 0 {
 		cut.Who, cut.At = late.Name, at+d.unit/4+d.upTo(d.unit/4)
-		d.Events = append(d.Events, spec.Event{Do: spec.Restore, Part: spec.Table, At: cut.At, By: cut.At - at})
+		d.Events = append(d.Events, spec.Event{Do: spec.Restore, At: cut.At, By: cut.At - at},
+			spec.Event{Do: spec.Restart, Who: first.Name + "-0", At: cut.At + d.upTo(d.unit/8)})
 	} else {
 		t := first.Release.Timings
 		late.Release.Timings = timing.Timings{LeaseDuration: t.LeaseDuration / 4, RenewDeadline: t.RenewDeadline / 4, RetryPeriod: t.RetryPeriod / 4}
