@@ -26,7 +26,7 @@ import (
 // joinGroup runs a replica of ten shards, and waits until it has share of them.
 func joinGroup(t *testing.T, lock election.Lock, identity string, share int) (leave func()) {
 	g, err := shards.New(lock, 10, election.Config{
-		Identity: identity, LeaseDuration: 10 * time.Minute, RetryPeriod: 1100 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
+		Identity: identity, Address: map[string]string{"a": "a:80"}[identity], LeaseDuration: 10 * time.Minute, RetryPeriod: 1100 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
@@ -55,10 +55,10 @@ func TestStatusAndDoctorShowAGroupAndItsRole(t *testing.T) {
 	require.NoError(t, err)
 	leaveA := joinGroup(t, lock, "a", 10)
 	watch := s.start("status --watch" + unhurried + billing)
-	watch.says(`billing.seat-1 +a +10 +10`)
+	watch.says(`billing.seat-1 +a +a:80 +10 +10`)
 	leaveB := joinGroup(t, lock, "b", 5)
-	watch.says(`billing.seat-2 +b +5 +5`)
-	assert.Regexp(t, `Shards: 10. Without an owner: 0. Replicas: 2.\n.*\n\S+/billing.seat-1 +a +5 +5 +yes\n\S+/billing.seat-2 +b +5 +5 +yes\n`,
+	watch.says(`billing.seat-2 +b +- +5 +5`)
+	assert.Regexp(t, `Shards: 10. Without an owner: 0. Replicas: 2.\n.*\n\S+/billing.seat-1 +a +a:80 +5 +5 +yes\n\S+/billing.seat-2 +b +- +5 +5 +yes\n`,
 		s.run(0, "status"+unhurried+billing).stdout.String())
 	report = s.admin().doctor(0, asAccount)
 	assert.Contains(t, report, "2 replicas share 10 of 10 shards.\n")
@@ -95,6 +95,6 @@ func TestStatusShowsAGroupOnEtcdUnderTheLocksOwnRole(t *testing.T) {
 	var table statusTable
 	require.NoError(t, json.Unmarshal([]byte(newShell(t).run(0, "status -o json"+unhurried+flags).stdout.String()), &table))
 	assert.Equal(t, []statusGroup{{Lock: "etcd/billing", Count: 10, Replicas: []statusReplica{
-		{Seat: 1, Lock: "etcd/billing.seat-1", Identity: "a", Shards: 10, Share: 10, Pulse: "renewing"},
+		{Seat: 1, Lock: "etcd/billing.seat-1", Identity: "a", Address: "a:80", Shards: 10, Share: 10, Pulse: "renewing"},
 	}}}, table.Groups)
 }

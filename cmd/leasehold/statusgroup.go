@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 
@@ -25,6 +27,7 @@ type statusReplica struct {
 	Seat     int          `json:"seat"`
 	Lock     string       `json:"lock"`
 	Identity string       `json:"identity"`
+	Address  string       `json:"address,omitempty"`
 	Shards   int          `json:"shards"`
 	Share    int          `json:"share"`
 	Leaving  bool         `json:"leaving,omitempty"`
@@ -46,7 +49,7 @@ func (t *statusTable) addGroup(lock string, spread *survey.Spread) {
 	for _, seat := range spread.Seats {
 		g.Replicas = append(g.Replicas, statusReplica{
 			Seat: seat.Number, Lock: lock + "." + group.SeatSuffix(seat.Number), Identity: printable.Short(seat.Identity),
-			Shards: len(seat.Shards), Share: seat.Share, Leaving: seat.Leaving,
+			Address: seat.Address, Shards: len(seat.Shards), Share: seat.Share, Leaving: seat.Leaving,
 		})
 	}
 	for i, seen := range spread.Pulses {
@@ -71,7 +74,14 @@ func (g *statusGroup) write(out io.Writer) {
 		return
 	}
 	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(columns, "SEAT\tREPLICA\tSHARDS\tSHARE\tRENEWING")
+	addressed := slices.ContainsFunc(g.Replicas, func(r statusReplica) bool { return r.Address != "" })
+	who := func(identity, address string) string {
+		if !addressed {
+			return identity
+		}
+		return identity + "\t" + cmp.Or(address, "-")
+	}
+	fmt.Fprintf(columns, "SEAT\t%s\tSHARDS\tSHARE\tRENEWING\n", who("REPLICA", "ADDRESS"))
 	for _, r := range g.Replicas {
 		share, pulse := strconv.Itoa(r.Share), pulseTexts[r.Pulse]
 		if r.Leaving {
@@ -80,7 +90,7 @@ func (g *statusGroup) write(out io.Writer) {
 		if r.Error != "" {
 			pulse = "unknown: " + printable.Text(r.Error)
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%d\t%s\t%s\n", printable.Text(r.Lock), printable.Text(r.Identity), r.Shards, share, pulse)
+		fmt.Fprintf(columns, "%s\t%s\t%d\t%s\t%s\n", printable.Text(r.Lock), who(printable.Text(r.Identity), r.Address), r.Shards, share, pulse)
 	}
 	_ = columns.Flush() // The footer's write reports a failure.
 }

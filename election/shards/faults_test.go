@@ -100,7 +100,8 @@ func TestCountChangesInARollingUpdate(t *testing.T) {
 		c.count = 20
 		first := c.join("new-1")
 		assert.Contains(t, first.Status().Reason, "the group has 8 shards and this replica 20")
-		assert.Empty(t, first.Owner(0))
+		_, err := first.Owner(0)
+		assert.ErrorContains(t, err, "keys would map differently")
 		assert.NoError(t, first.Check(nil))
 		a.stop()
 		second := c.join("new-2")

@@ -45,6 +45,8 @@ type Group struct {
 	slots []slot
 	// deadline is the end of all current terms, in the alarm's time.
 	deadline atomic.Int64
+	// asOf and currentUntil are about the table that was posted, in the same time.
+	asOf, currentUntil atomic.Int64
 
 	board                carry.Board[posting, Status]
 	counters             carry.Counters
@@ -60,6 +62,9 @@ type Group struct {
 func New(lock election.Lock, count int, cfg election.Config) (*Group, error) {
 	if err := group.CheckCount(count); err != nil {
 		return nil, fmt.Errorf("shards: %w", err)
+	}
+	if cfg.Priority != 0 {
+		return nil, fmt.Errorf("shards: Priority (%d) has no meaning in a group, where all replicas get equal shares; leave it unset", cfg.Priority)
 	}
 	cfg, err := cfg.Resolve()
 	if err != nil {

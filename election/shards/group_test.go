@@ -149,18 +149,24 @@ func TestEveryReplicaKnowsTheSpread(t *testing.T) {
 		updates := a.Observe(t.Context())
 		assert.Equal(t, 5, (<-updates).Owned)
 		b := c.join("b")
+		update := <-updates
+		assert.WithinDuration(t, time.Now(), update.AsOf, 2*time.Second)
 		assert.Equal(t, shards.Status{
-			Lock: "memory/billing", Identity: "a", State: election.Leading, Count: 5, Owned: 3, Seat: 1,
-			Replicas: []shards.Replica{{Identity: "a", Seat: 1, Shards: 3, Share: 3}, {Identity: "b", Seat: 2, Shards: 2, Share: 2}},
-		}, <-updates)
+			Lock: "memory/billing", Identity: "a", State: election.Leading, Count: 5, Owned: 3, Seat: 1, AsOf: update.AsOf,
+			Replicas: []shards.Replica{{Identity: "a", Address: "a:80", Seat: 1, Shards: 3, Share: 3}, {Identity: "b", Address: "b:80", Seat: 2, Shards: 2, Share: 2}},
+		}, update)
 		for shard := range 5 {
 			turn := c.turn(shard)
 			for _, r := range []*replica{a, b} {
-				assert.Equal(t, turn.owner.Status().Identity, r.Owner(shard))
+				identity := turn.owner.Status().Identity
+				owner, err := r.Owner(shard)
+				require.NoError(t, err)
+				assert.Equal(t, shards.Owner{Identity: identity, Address: identity + ":80", Self: r == turn.owner, AsOf: r.Status().AsOf}, owner)
 				assert.Equal(t, r == turn.owner, r.Term(shard) == turn.term)
 			}
 		}
-		assert.Empty(t, a.Owner(5))
+		_, err := a.Owner(5)
+		assert.ErrorContains(t, err, "no shard 5")
 		assert.Nil(t, a.Term(-1))
 
 		reply := httptest.NewRecorder()

@@ -79,7 +79,7 @@ func (c *crew) join(identity string) *replica { return c.joinWith(identity, unti
 
 func (c *crew) joinWith(identity string, work work) *replica {
 	client := c.lock.Client()
-	r := c.start(client, election.Config{Identity: identity}, work)
+	r := c.start(client, election.Config{Identity: identity, Address: identity + ":80"}, work)
 	r.client = client
 	pass(time.Second)
 	return r

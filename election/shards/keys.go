@@ -24,18 +24,6 @@ func (g *Group) Count() int { return len(g.slots) }
 // Of is the shard of key in this group.
 func (g *Group) Of(key string) int { return Of(key, g.Count()) }
 
-// Owner is the identity of the replica that has shard, as this one last saw it during Run. It is
-// empty if there is none, or the group has another count. It is a hint for routing: only a Term
-// says that work may be done.
-func (g *Group) Owner(shard int) string {
-	if table := g.board.Latest().table; table != nil && table.Count() == g.Count() {
-		if seat := table.Owner(shard); seat != nil {
-			return seat.Identity
-		}
-	}
-	return ""
-}
-
 // Term is this replica's valid term for shard, or nil. Nothing waits for work that is done under it
 // outside Run's function, so take a step through Gate for that.
 func (g *Group) Term(shard int) *election.Term {

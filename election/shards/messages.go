@@ -90,7 +90,7 @@ func (g *Group) explainWait(w group.Wait) string {
 	case group.NoSeat:
 		return "getting a seat"
 	case group.Full:
-		return "the table of shards has no room for another replica; run fewer, or shorten their identities"
+		return "the table of shards has no room for another replica; run fewer, or shorten their identities and addresses"
 	default:
 		return "waiting to be given shards"
 	}

@@ -46,7 +46,7 @@ func newRun(ctx context.Context, g *Group, work work) *run {
 		Group: g, ctx: ctx, work: work, proofs: carry.NewProofs(!g.cfg.NoProofOfDeath),
 		jobs: map[int]*job{}, returned: make(chan *job, g.Count()), storeLogs: map[int]*carry.StoreLog{},
 		machine: group.New(group.Config{
-			Identity: g.cfg.Identity, Timings: g.timings, Count: g.Count(), Previous: g.previous,
+			Identity: g.cfg.Identity, Address: g.cfg.Address, Timings: g.timings, Count: g.Count(), Previous: g.previous,
 			Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 		}),
 	}

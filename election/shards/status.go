@@ -30,6 +30,10 @@ type Status struct {
 	LastError error `json:"-"`
 	// Replicas is the spread, as the table last had it during Run.
 	Replicas []Replica `json:"replicas,omitempty"`
+	// AsOf is when that was last known to be current. Its advance is no change to Observe.
+	AsOf time.Time `json:"asOf,omitzero"`
+	// CutOff is set while the table can't be read. Replicas then has no addresses.
+	CutOff bool `json:"cutOff,omitempty"`
 	// Unowned is the number of shards that the table gives to nobody.
 	Unowned int `json:"unowned"`
 }
@@ -37,7 +41,9 @@ type Status struct {
 // Replica is one that has a seat.
 type Replica struct {
 	Identity string `json:"identity"`
-	Seat     int    `json:"seat"`
+	// Address is its Config.Address, if it has a valid one.
+	Address string `json:"address,omitempty"`
+	Seat    int    `json:"seat"`
 	// Shards is how many it has, and Share how many it has once the group is balanced.
 	Shards int `json:"shards"`
 	Share  int `json:"share"`
@@ -71,11 +77,15 @@ type posting struct {
 	table       *group.Table
 	seat, terms int
 	wait        group.Wait
+	cutOff      bool
 	err         error
 }
 
 func (r *run) publish() {
-	now := posting{table: r.machine.Table(), seat: r.machine.Seat(), terms: r.terms, wait: r.machine.Wait()}
+	currency := r.machine.Currency()
+	r.asOf.Store(int64(currency.AsOf))
+	r.currentUntil.Store(int64(currency.Until))
+	now := posting{table: r.machine.Table(), seat: r.machine.Seat(), terms: r.terms, wait: r.machine.Wait(), cutOff: currency.CutOff}
 	switch {
 	case r.terms > 0 && r.shuttingDown:
 		now.state = election.Draining
@@ -98,9 +108,13 @@ func (r *run) publish() {
 func (g *Group) describe(p *posting) Status {
 	s := Status{Lock: g.name, Identity: g.cfg.Identity, State: p.state, Count: g.Count(), Owned: p.terms, Seat: p.seat, LastError: p.err}
 	if p.table != nil {
-		s.Unowned = p.table.Count()
+		asOf, current := g.currency()
+		s.AsOf, s.CutOff, s.Unowned = asOf, p.cutOff || !current, p.table.Count()
 		for _, seat := range p.table.Seats {
-			s.Replicas = append(s.Replicas, Replica{printable.Short(seat.Identity), seat.Number, len(seat.Shards), seat.Share, seat.Leaving})
+			if s.CutOff {
+				seat.Address = ""
+			}
+			s.Replicas = append(s.Replicas, Replica{printable.Short(seat.Identity), seat.Address, seat.Number, len(seat.Shards), seat.Share, seat.Leaving})
 			s.Unowned -= len(seat.Shards)
 		}
 	}

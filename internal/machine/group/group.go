@@ -23,6 +23,7 @@ const never = machine.Never
 type Machine struct {
 	t        tick.Tick
 	identity string
+	address  string
 	wall     time.Time
 	out      Output
 
@@ -54,7 +55,7 @@ type Machine struct {
 func New(cfg Config) *Machine {
 	m := &Machine{
 		t:        tick.Tick{Timings: cfg.Timings, Lease: cfg.LeaseDuration, Window: cfg.Stretched(cfg.MaxLeaseDuration).Window()},
-		identity: cfg.Identity, shards: make([]shard, cfg.Count), leaveBy: never, work: work{reviewAt: never},
+		identity: cfg.Identity, address: cfg.Address, shards: make([]shard, cfg.Count), leaveBy: never, work: work{reviewAt: never},
 	}
 	m.t.Random.Seed(cfg.Seed, ^cfg.Seed)
 	m.record, m.writer = newRecord(&m.t), writer{wantedAt: never, sentAt: timing.LongAgo, luck: m.t.Random.Uint64()}
@@ -170,6 +171,19 @@ func (m *Machine) informed() bool { return m.t.Now < m.view.deadline }
 // Table is the newest one, or nil if the record has none to go by. It may be kept and shared
 // with other goroutines, and the pointer changes only when the record does.
 func (m *Machine) Table() *Table { return m.view.table }
+
+// Currency says how far Table can be relied on.
+type Currency struct {
+	// AsOf is the send of the newest read or write that was answered. The table is out of date at Until.
+	AsOf, Until time.Duration
+	// CutOff is set from a read that has failed or is overdue, until an answer.
+	CutOff bool
+}
+
+// Currency is that of Table.
+func (m *Machine) Currency() Currency {
+	return Currency{AsOf: m.record.asOf, Until: m.view.deadline, CutOff: m.record.overdue || m.record.readErr != nil || !m.informed()}
+}
 
 // Seat is the number of this replica's seat in Table, or zero.
 func (m *Machine) Seat() int {

@@ -20,6 +20,8 @@ func SeatSuffix(seat int) string { return "seat-" + strconv.Itoa(seat) }
 // Config describes one replica for one Run.
 type Config struct {
 	Identity string
+	// Address must pass address.Check, or be empty.
+	Address string
 	// Timings must be resolved.
 	timing.Timings
 	// Count must pass CheckCount.

@@ -25,6 +25,10 @@ type record struct {
 	// stale is set from a conflict until the news of what won, which is read at staleAt.
 	stale               bool
 	staleAt, pauseUntil time.Duration
+	// asOf is the last send of a request that showed the record, and overdue is set if a
+	// read had to be repeated since the last answer.
+	asOf    time.Duration
+	overdue bool
 	// latency is a moving average.
 	latency time.Duration
 
@@ -108,7 +112,7 @@ func (m *Machine) nextRead() time.Duration {
 func (m *Machine) followRecord() {
 	r, w := &m.record, &m.record.watch
 	if m.t.Due(m.nextRead()) {
-		r.lastAsked, r.stale = m.t.Now, false
+		r.lastAsked, r.stale, r.overdue = m.t.Now, false, r.link.Silent()
 		m.send(machine.Request{Op: machine.Get})
 		m.t.WakeAt(m.nextRead())
 	}
@@ -151,6 +155,7 @@ func (m *Machine) answered(p pending, event *machine.Event) {
 		r.watch.Restart()
 	}
 	r.link.Timed(p.sent)
+	r.overdue = false
 	r.latency = cmp.Or(r.latency, r.link.Latest)*3/4 + r.link.Latest/4
 	m.recover(p.op)
 	if event.Err != nil {
@@ -161,6 +166,7 @@ func (m *Machine) answered(p pending, event *machine.Event) {
 		r.lastAsked, m.writer.conflicts = max(r.lastAsked, p.sent), 0
 	}
 	prev := m.view.seen
+	r.asOf = max(r.asOf, p.sent)
 	m.observe(query{linearizable: true, changes: p.changes, until: p.sent + m.window(event.Seen)}, event.Seen)
 	if prev != nil && !m.view.seen.Equal(&prev.Record) {
 		r.watch.Owes()

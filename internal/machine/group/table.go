@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/address"
 	"github.com/leasehold/leasehold/internal/timing"
 )
 
@@ -57,6 +58,8 @@ type Table struct {
 type Seat struct {
 	Number            int
 	Identity, ClaimID string
+	// Address passes address.Check, or is empty. So it needs no escaping.
+	Address string
 	// Lease is how long to wait for the replica if the table is lost.
 	Lease time.Duration
 	// Leaving is set once it wants no more shards.
@@ -102,7 +105,7 @@ func (t *Table) encode() string {
 		text = append(text, digits[owner/32], digits[owner%32])
 	}
 	for _, s := range t.Seats {
-		text = fmt.Appendf(text, " %d,%s,%s,%d,%t", s.Number, url.QueryEscape(s.Identity), s.ClaimID, s.Lease, s.Leaving)
+		text = fmt.Appendf(text, " %d,%s,%s,%d,%t,%s", s.Number, url.QueryEscape(s.Identity), s.ClaimID, s.Lease, s.Leaving, s.Address)
 	}
 	return checksum(string(text)) + " " + string(text)
 }
@@ -173,7 +176,7 @@ func parse(words []string) (*Table, error) {
 
 func parseSeat(word string) (s Seat, err error) {
 	parts := strings.Split(word, ",")
-	if len(parts) != 5 {
+	if len(parts) != 6 {
 		return s, strconv.ErrSyntax
 	}
 	var errs [4]error
@@ -182,6 +185,7 @@ func parseSeat(word string) (s Seat, err error) {
 	s.ClaimID = parts[2]
 	s.Lease, errs[2] = parseWait(parts[3])
 	s.Leaving, errs[3] = strconv.ParseBool(parts[4])
+	s.Address = address.Clean(parts[5])
 	return s, errors.Join(errs[:]...)
 }
 

@@ -32,11 +32,11 @@ func stored(t *testing.T, d *draft) *Table {
 func TestATableKeepsAnyIdentityInPrintableText(t *testing.T) {
 	d := newDraft(3, 7)
 	d.Settling = time.Minute
-	d.seat(Seat{Number: MaxSeats, Identity: "a b,c_ü\n", ClaimID: "0f", Lease: time.Second})
+	d.seat(Seat{Number: MaxSeats, Identity: "a b,c_ü\n", ClaimID: "0f", Address: "[fd00::7]:80", Lease: time.Second})
 	d.seat(Seat{Number: 2, Identity: "old", ClaimID: "0e", Leaving: true})
 	table := stored(t, d)
 	assert.Regexp(t, `^[ -~]+$`, d.encode())
-	assert.Equal(t, &Seat{Number: MaxSeats, Identity: "a b,c_ü\n", ClaimID: "0f", Lease: time.Second, Shards: []int{0, 1, 2}, Share: 3}, table.Owner(2))
+	assert.Equal(t, &Seat{Number: MaxSeats, Identity: "a b,c_ü\n", ClaimID: "0f", Address: "[fd00::7]:80", Lease: time.Second, Shards: []int{0, 1, 2}, Share: 3}, table.Owner(2))
 	assert.Equal(t, &Seat{Number: 2, Identity: "old", ClaimID: "0e", Leaving: true}, table.Seat(2))
 	assert.Equal(t, time.Minute, table.Settling)
 	assert.Nil(t, table.Owner(3))
@@ -46,27 +46,36 @@ func TestATableKeepsAnyIdentityInPrintableText(t *testing.T) {
 func TestTheLargestGroupFitsInARecord(t *testing.T) {
 	d := newDraft(MaxCount, 1<<62)
 	for number := 1; number <= MaxSeats; number++ {
-		d.seat(Seat{Number: number, Identity: strings.Repeat("x", 100), ClaimID: "0123456789abcdef", Lease: 24 * time.Hour})
+		d.seat(Seat{Number: number, Identity: strings.Repeat("x", 63), ClaimID: "0123456789abcdef", Lease: 24 * time.Hour,
+			Address: "[" + strings.Repeat("fd00:", 7) + "fd00]:65535"})
 	}
 	assert.LessOrEqual(t, len(d.encode()), driver.MaxData)
 }
 
+func TestABadAddressInATableIsDropped(t *testing.T) {
+	for _, bad := range []string{"http://a:80/", "a:80\n", "user@a:80", "a", strings.Repeat("a", 300) + ":80"} {
+		table, err := Decode(held(sealed("shards/1 5 0 01 1,a,0f,9,false," + bad)))
+		require.NoError(t, err)
+		assert.Empty(t, table.Owner(0).Address)
+	}
+}
+
 func TestDecodeSaysWhatIsWrong(t *testing.T) {
-	good := sealed("shards/1 5 0 0100 1,a,0f,9,false")
+	good := sealed("shards/1 5 0 0100 1,a,0f,9,false,")
 	_, err := Decode(held(good))
 	require.NoError(t, err)
 	for data, want := range map[string]string{
-		"":                                                    "checksum",
-		strings.Replace(good, "0100", "0001", 1):              "checksum",
-		sealed("shards/2 whatever"):                           "later release",
-		sealed("shards/1 5 0"):                                "cut short",
-		sealed("shards/1 5 0 "):                               "count of shards (0)",
-		sealed("shards/1 5 -1 00"):                            "invalid syntax",
-		sealed("shards/1 5 0 02 1,a,0f,9,false"):              "shard 0 has no seat",
-		sealed("shards/1 5 0 0z"):                             "shard 0 has no seat",
-		sealed("shards/1 5 0 00 1,a,0f,9"):                    "bad seat",
-		sealed("shards/1 5 0 00 1024,a,0f,9,true"):            "bad seat",
-		sealed("shards/1 5 0 00 1,a,0f,9,true 1,b,0e,9,true"): "bad seat",
+		"":                                                      "checksum",
+		strings.Replace(good, "0100", "0001", 1):                "checksum",
+		sealed("shards/2 whatever"):                             "later release",
+		sealed("shards/1 5 0"):                                  "cut short",
+		sealed("shards/1 5 0 "):                                 "count of shards (0)",
+		sealed("shards/1 5 -1 00"):                              "invalid syntax",
+		sealed("shards/1 5 0 02 1,a,0f,9,false,"):               "shard 0 has no seat",
+		sealed("shards/1 5 0 0z"):                               "shard 0 has no seat",
+		sealed("shards/1 5 0 00 1,a,0f,9"):                      "bad seat",
+		sealed("shards/1 5 0 00 1024,a,0f,9,true,"):             "bad seat",
+		sealed("shards/1 5 0 00 1,a,0f,9,true, 1,b,0e,9,true,"): "bad seat",
 	} {
 		_, err := Decode(held(data))
 		assert.ErrorContains(t, err, want, data)
@@ -89,7 +98,7 @@ func TestOnlyWhatIsLeftOfATableCountsAsGarbled(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add("shards/1 5 0 0100 1,a,0f,9,false 3,b%20c,0e,9,true")
+	f.Add("shards/1 5 0 0100 1,a,0f,9,false, 3,b%20c,0e,9,true,b:80")
 	f.Fuzz(func(t *testing.T, text string) {
 		if table, err := Decode(held(sealed(text))); err == nil {
 			assert.Equal(t, table.Count(), stored(t, table.draft()).Count())

@@ -181,7 +181,7 @@ func (m *Machine) change(token uint64) *draft {
 		if d.Count() != len(m.shards) {
 			d.owners = make([]uint16, len(m.shards))
 		}
-		d.seat(Seat{Number: m.seat.store, Identity: m.identity, ClaimID: m.seat.claimID, Lease: m.longestLease()})
+		d.seat(Seat{Number: m.seat.store, Identity: m.identity, Address: m.address, ClaimID: m.seat.claimID, Lease: m.longestLease()})
 	case listing == nil:
 	case m.leaving && m.work.working == 0:
 		d.unseat(listing.Number)
