@@ -13,6 +13,7 @@ import (
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/supervise"
 	"github.com/leasehold/leasehold/election"
+	"github.com/leasehold/leasehold/election/kubeservice"
 )
 
 // candidate is the life of one leasehold run.
@@ -23,6 +24,8 @@ type candidate struct {
 	command *supervise.Command
 	// sidecar is set if an application can ask whether we lead.
 	sidecar *sidecar
+	// service is nil without --service.
+	service *kubeservice.Service
 	timeout time.Duration
 	restart bool
 
@@ -49,18 +52,25 @@ func (c *candidate) campaign() error {
 	c.beginWait()
 	supervise.CatchSignals(c.signalled)
 
+	lead := c.lead
+	if c.service != nil {
+		lead = c.service.Around(lead)
+	}
 	var err error
 	// With --restart, Run returns nil if the guardian ended a term that had a moment left.
 	for err == nil && ctx.Err() == nil {
-		err = c.elector.Run(ctx, c.lead)
+		err = c.elector.Run(ctx, lead)
 		if errors.Is(err, election.ErrOverrun) && c.restart && c.outlastOverrun() {
 			err = nil
 		}
 	}
-	switch {
-	case errors.Is(err, election.ErrOverrun):
+	if errors.Is(err, election.ErrOverrun) {
 		return exit(exitLost)
-	case err != nil && !errors.Is(err, errFinished):
+	}
+	if c.service != nil {
+		c.service.Wait()
+	}
+	if err != nil && !errors.Is(err, errFinished) {
 		return err
 	}
 	c.mu.Lock()

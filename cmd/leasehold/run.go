@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -12,6 +13,7 @@ import (
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/supervise"
 	"github.com/leasehold/leasehold/election"
+	"github.com/leasehold/leasehold/election/kubeservice"
 	"github.com/leasehold/leasehold/internal/proof"
 )
 
@@ -19,6 +21,7 @@ type runFlags struct {
 	locks   connect.Flags
 	config  election.Config
 	listen  string
+	service string
 	restart bool
 	timeout time.Duration
 }
@@ -48,6 +51,9 @@ out, and 125 for any other failure.`,
   # Hold both locks while moving from a ConfigMap to a Lease.
   leasehold run -n shop --lock configmap/billing --lock lease/billing -- ./billing
 
+  # The Service billing-leader routes to whichever replica runs the command.
+  leasehold run --lock lease/billing --address "$POD_IP:8080" --service billing-leader -- ./billing
+
   # A sidecar: GET /leader answers 200 or 503.
   leasehold run --lock lease/billing --listen :4040`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -64,6 +70,9 @@ out, and 125 for any other failure.`,
 	bindLocks(cmd, &f.locks)
 	flags := cmd.Flags()
 	flags.StringVar(&f.config.Identity, "identity", "", "the `NAME` that people see for this candidate (default the host name)")
+	flags.StringVar(&f.config.Address, "address", "", "the `HOST:PORT` at which others reach this replica, which they are told while it leads")
+	flags.IntVar(&f.config.Priority, "priority", 0, "the healthy candidate with the highest `NUMBER` comes to lead")
+	flags.StringVar(&f.service, "service", "", "point this Kubernetes Service, `[NAMESPACE/]NAME`, at --address while leading")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /leader, /status and /metrics on this `ADDRESS`, such as :4040")
 	flags.BoolVar(&f.restart, "restart", false, "after a loss, campaign again instead of exiting 75")
 	flags.Var(duration{&f.timeout}, "timeout", "exit 124 after waiting this long for a live holder or for the store (default no limit)")
@@ -97,6 +106,11 @@ func (f *runFlags) run(args []string, logger hclog.Logger) error {
 	if c.elector, err = election.New(lock, config); err != nil {
 		return err
 	}
+	if f.service != "" {
+		if c.service, err = f.openService(config); err != nil {
+			return fmt.Errorf("--service %q: %w", f.service, err)
+		}
+	}
 	if f.listen != "" {
 		if c.command == nil {
 			c.sidecar = &sidecar{elector: c.elector, margin: timingsOf(config).StopMargin()}
@@ -104,10 +118,25 @@ func (f *runFlags) run(args []string, logger hclog.Logger) error {
 		if err := c.serve(f.listen, logger); err != nil {
 			return fmt.Errorf("--listen %q: %w; give a free address such as :4040 or 127.0.0.1:4040", f.listen, err)
 		}
-	} else if c.command == nil {
+	} else if c.command == nil && c.service == nil {
 		logger.Warn("there is no command and no --listen, so this holds the lock and does nothing else")
 	}
 	return c.campaign()
+}
+
+func (f *runFlags) openService(config election.Config) (*kubeservice.Service, error) {
+	if config.Address == "" {
+		return nil, errors.New("it needs --address, with the pod's IP and a port")
+	}
+	cluster, err := f.locks.Cluster()
+	if err != nil {
+		return nil, err
+	}
+	namespace, name, qualified := strings.Cut(strings.TrimSpace(f.service), "/")
+	if !qualified {
+		namespace, name = cluster.Namespace(), namespace
+	}
+	return kubeservice.New(cluster.Config(), namespace, name, config)
 }
 
 func (f *runFlags) lock() (election.Lock, error) {

@@ -44,12 +44,13 @@ func TestOutsideProgramBuildsAndLeads(t *testing.T) {
 func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	const etcd, kubernetes, clientset = "go.etcd.io/", "k8s.io/", "k8s.io/client-go/kubernetes"
 	for pkg, unwanted := range map[string][]string{
-		"election":           {etcd, kubernetes, module + "/backends/", "github.com/prometheus/"},
-		"backends/multi":     {etcd, kubernetes},
-		"backends/memory":    {etcd, kubernetes},
-		"backends/lease":     {etcd, clientset},
-		"backends/configmap": {etcd, clientset},
-		"backends/etcd":      {kubernetes},
+		"election":             {etcd, kubernetes, module + "/backends/", "github.com/prometheus/"},
+		"election/kubeservice": {etcd, clientset, "k8s.io/api/"},
+		"backends/multi":       {etcd, kubernetes},
+		"backends/memory":      {etcd, kubernetes},
+		"backends/lease":       {etcd, clientset},
+		"backends/configmap":   {etcd, clientset},
+		"backends/etcd":        {kubernetes},
 	} {
 		linked := strings.Fields(testenv.Output(t.Context(), t, testenv.Root(), nil, "go", "list", "-deps", "./"+pkg))
 		require.Contains(t, linked, module+"/election/driver")
