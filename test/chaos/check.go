@@ -3,6 +3,7 @@ package chaos
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/leasehold/leasehold/test/rig/history"
@@ -45,11 +46,14 @@ type evidence struct {
 	heals  []heal
 	// longestLease is the most that the election was configured to ask for.
 	longestLease time.Duration
+	// mixed excuses the spans without a token, which are client-go's.
+	mixed bool
 }
 
 func (e evidence) violations() []error {
 	var found []error
-	if joined, ok := e.spans.Check().(interface{ Unwrap() []error }); ok {
+	judged := slices.DeleteFunc(slices.Clone(e.spans), func(s history.Span) bool { return e.mixed && s.Token == 0 })
+	if joined, ok := judged.Check().(interface{ Unwrap() []error }); ok {
 		found = joined.Unwrap()
 	}
 	return append(append(found, e.staleWrites()...), e.lateLeaders()...)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leasehold/leasehold/election"
@@ -26,6 +27,11 @@ type contest struct {
 	gated bool
 	// shards is the count of a group. Each is judged as an election of its own.
 	shards int
+	// ranked elections have priorities, and mixed ones the programs of that name too.
+	ranked, mixed bool
+	// neighbours is enough to share the namespace's watch, or zero.
+	neighbours int
+	transfers  atomic.Int64
 
 	fleet fleet.Fleet
 	seats [processes]seat
@@ -46,7 +52,8 @@ type termID struct {
 
 // seat is the place of one process, and of those that replace it.
 type seat struct {
-	config worker.Config
+	program fleet.Program
+	config  worker.Config
 	// relays lead to each etcd member, and then to the API server.
 	relays []*relay.TCP
 	// busy is held during a fault of processLayer or networkLayer. The first guards worker.
@@ -62,15 +69,22 @@ const groupShards = 12
 // drains are by seat. The longest outlasts a lease.
 var drains = [processes]time.Duration{0, 0, 0, lease / 6, lease * 4 / 3}
 
+// priorities and mixed are by seat too.
+var (
+	priorities = [processes]int{0, 2, 0, 1, 0}
+	mixed      = [processes]fleet.Program{fleet.Leasehold, fleet.Leasehold, fleet.ClientGo, fleet.Released, fleet.Leasehold}
+)
+
 func newContests() []*contest {
 	return []*contest{
-		{name: "lease", program: fleet.Leasehold, locks: []string{worker.Lease}},
+		{name: "lease", program: fleet.Leasehold, locks: []string{worker.Lease}, neighbours: 8},
 		{name: "configmap", program: fleet.Leasehold, locks: []string{worker.ConfigMap}},
-		{name: "etcd", program: fleet.Leasehold, locks: []string{worker.Etcd}},
-		{name: "multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Lease, worker.Etcd}},
-		{name: "gated-lease", program: fleet.Leasehold, locks: []string{worker.Lease}, gated: true},
+		{name: "etcd", program: fleet.Leasehold, locks: []string{worker.Etcd}, ranked: true},
+		{name: "multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Lease, worker.Etcd}, ranked: true},
+		{name: "gated-lease", program: fleet.Leasehold, locks: []string{worker.Lease}, gated: true, ranked: true},
 		{name: "gated-multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Etcd}, gated: true},
 		{name: "shards", program: fleet.Leasehold, locks: []string{worker.Lease}, shards: groupShards},
+		{name: "mixed", program: fleet.Leasehold, locks: []string{worker.Lease}, ranked: true, mixed: true},
 		{name: "client-go", program: fleet.ClientGo, locks: []string{worker.Lease}},
 	}
 }
@@ -91,8 +105,14 @@ func (c *contest) connect(to *servers) error {
 	for i := range c.seats {
 		s := &c.seats[i]
 		s.config = worker.Config{
-			Identity: fmt.Sprint(c.name, "-", i), Timings: timings, Tuned: true,
-			Drain: drains[i], Step: 40 * time.Millisecond, Shards: c.shards,
+			Identity: fmt.Sprint(c.name, "-", i), Timings: timings, Tuned: !c.mixed,
+			Drain: drains[i], Step: 40 * time.Millisecond, Shards: c.shards, Neighbours: c.neighbours,
+		}
+		if c.ranked {
+			s.config.Priority = priorities[i]
+		}
+		if c.mixed {
+			s.program = mixed[i]
 		}
 		if c.gated {
 			s.config.Gated, s.config.MaxLeaseDuration = true, maxLease
@@ -125,7 +145,7 @@ func (c *contest) close() {
 
 // fill starts a new process in a seat.
 func (c *contest) fill(s *seat) error {
-	w, err := c.fleet.Start(c.program, s.config)
+	w, err := c.fleet.Start(cmp.Or(s.program, c.program), s.config)
 	if err == nil {
 		s.worker = w
 	}
@@ -162,7 +182,9 @@ func (c *contest) stepped(w *fleet.Worker, event worker.Event) {
 	if event.Shard == 0 {
 		c.leading = from
 	}
-	c.resources[event.Shard].send(&c.seats[from], write{worker: w.Name, began: c.began[id], token: event.Token})
+	if w.Program != fleet.ClientGo || c.control() {
+		c.resources[event.Shard].send(&c.seats[from], write{worker: w.Name, began: c.began[id], token: event.Token})
+	}
 }
 
 // replaceExited refills the seats of processes that have ended by themselves.
@@ -181,7 +203,7 @@ func (c *contest) replaceExited(context.Context) error {
 func (c *contest) judgeExit(w *fleet.Worker, asked bool) {
 	err := w.Wait()
 	// A pause can fall between the end of a term and the return of its work.
-	if asked && err == nil || strings.Contains(w.Log(), election.ErrOverrun.Error()) {
+	if asked && err == nil || strings.Contains(w.Log(), election.ErrOverrun.Error()) || c.mixed && w.Program == fleet.ClientGo {
 		return
 	}
 	c.mu.Lock()
@@ -196,7 +218,7 @@ func (c *contest) leaderships() int { return max(c.shards, 1) }
 // judge returns the evidence by shard.
 func (c *contest) judge(heals []heal) (all []evidence, violations []error) {
 	for shard := range c.leaderships() {
-		e := evidence{spans: c.fleet.HistoryOf(shard), writes: c.resources[shard].writes(), longestLease: c.longestLease()}
+		e := evidence{spans: c.fleet.HistoryOf(shard), writes: c.resources[shard].writes(), longestLease: c.longestLease(), mixed: c.mixed}
 		// No round waits for the control to recover.
 		if !c.control() {
 			e.heals = heals

@@ -61,6 +61,10 @@ func (c *contest) suffer(ctx context.Context, f fault) error {
 // meetNewcomer deletes the lock behind everybody's back, and starts a process that
 // never saw it.
 func (c *contest) meetNewcomer(ctx context.Context, f fault, remove func(context.Context, worker.Lock) error) error {
+	// The others in a mixed election take a missing record at once.
+	if c.mixed {
+		return nil
+	}
 	c.mu.Lock()
 	newcomer := &c.seats[1+c.leading%(processes-1)]
 	c.mu.Unlock()

@@ -30,6 +30,7 @@ type outcome struct {
 	control, gated bool
 	// restarts and leaseChanges are reported by gated workers alone.
 	restarts, leaseChanges int
+	transfers              int64
 	// shards has a single entry for a plain election.
 	shards     []evidence
 	violations []error
@@ -41,6 +42,7 @@ type outcome struct {
 func (o *outcome) fill(c *contest, heals []heal) {
 	o.name, o.control, o.workers = c.name, c.control(), c.fleet.Workers()
 	o.gated, o.restarts, o.leaseChanges = c.gated, len(c.fleet.Events(worker.Restarted)), len(c.fleet.Events(worker.Stretched))
+	o.transfers = c.transfers.Load()
 	o.shards, o.violations = c.judge(heals)
 }
 
@@ -77,14 +79,14 @@ func (r *Report) String() string {
 	fmt.Fprintf(&text, "%s\n\n", strings.Join(counts, ", "))
 
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "election\tterms\trestarts\tlease changes\twrites\tfenced off\ttwo workers\ttoken order\tstale accepted\tno leader\tfailed exits\tslowest recovery")
+	fmt.Fprintln(table, "election\tterms\ttransfers\trestarts\tlease changes\twrites\tfenced off\ttwo workers\ttoken order\tstale accepted\tno leader\tfailed exits\tslowest recovery")
 	for _, o := range r.elections {
 		var terms int
 		var writes []write
 		for _, e := range o.shards {
 			terms, writes = terms+len(e.spans), append(writes, e.writes...)
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%d", o.name, terms, o.gateCounts(), len(writes), count(writes, func(w write) bool { return !w.accepted }))
+		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%d\t%d", o.name, terms, o.transfers, o.gateCounts(), len(writes), count(writes, func(w write) bool { return !w.accepted }))
 		for _, violation := range []error{history.ErrOverlap, history.ErrTokenOrder, errStaleWrite, errNoLeader, errExit} {
 			fmt.Fprintf(table, "\t%d", count(o.violations, func(err error) bool { return errors.Is(err, violation) }))
 		}

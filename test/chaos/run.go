@@ -58,10 +58,13 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 }
 
 func (r *run) prepare() error {
-	for _, c := range r.contests {
-		if _, err := c.program.Build(); err != nil {
+	for _, program := range mixed {
+		if _, err := program.Build(); err != nil {
 			return err
 		}
+	}
+	if _, err := buildCommand(); err != nil {
+		return err
 	}
 	if err := r.servers.start(); err != nil {
 		return err
@@ -106,10 +109,14 @@ func (r *run) round(ctx context.Context, faults []fault) error {
 				return r.servers.suffer(ctx, f)
 			}
 			return r.everywhere(ctx, func(c *contest, ctx context.Context) error {
-				if f.kind == deletion {
+				switch f.kind {
+				case deletion:
 					return c.meetNewcomer(ctx, f, r.servers.delete)
+				case transfer:
+					return c.transfer(ctx, f, &r.servers)
+				default:
+					return c.suffer(ctx, f)
 				}
-				return c.suffer(ctx, f)
 			})
 		})
 		r.report.faults[f.kind]++

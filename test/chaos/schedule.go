@@ -47,7 +47,9 @@ const (
 	etcdMove  kind = "etcd-move-leader"
 	kubeKill  kind = "apiserver-kill"
 	kubePause kind = "apiserver-pause"
+	webhook   kind = "slow-webhook"
 
+	transfer kind = "transfer"
 	deletion kind = "delete-lock"
 )
 
@@ -73,7 +75,8 @@ var kinds = []kindOfFault{
 	{partition, networkLayer, 12}, {cutEndpoint, networkLayer, 6}, {refuse, networkLayer, 6}, {delay, networkLayer, 9},
 	{lateReplies, networkLayer, 6}, {silence, networkLayer, 9}, {reset, networkLayer, 6},
 	{etcdKill, etcdLayer, 2}, {etcdStop, etcdLayer, 1}, {etcdPause, etcdLayer, 3}, {etcdMove, etcdLayer, 3},
-	{kubeKill, kubeLayer, 1}, {kubePause, kubeLayer, 1},
+	{kubeKill, kubeLayer, 1}, {kubePause, kubeLayer, 1}, {webhook, kubeLayer, 2},
+	{transfer, lockLayer, 12},
 }
 
 var deleting = kindOfFault{kind: deletion, layer: lockLayer}
@@ -84,7 +87,7 @@ type fault struct {
 	target int
 	// after counts from the start of the round.
 	after, lasts time.Duration
-	// endpoint is the etcd member that cutEndpoint hides; lag is the round trip under delay.
+	// endpoint is the etcd member that cutEndpoint hides; lag is the round trip under delay, or what a webhook takes.
 	endpoint int
 	lag      time.Duration
 }
@@ -92,7 +95,9 @@ type fault struct {
 func (f fault) String() string {
 	target := fmt.Sprintf("(%d)", f.target)
 	switch {
-	case f.layer >= kubeLayer || f.kind == etcdMove:
+	case f.kind == transfer && f.target == leader:
+		target = "(any)"
+	case f.layer >= kubeLayer && f.kind != transfer || f.kind == etcdMove:
 		target = ""
 	case f.target == leader:
 		target = "(leader)"

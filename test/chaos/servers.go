@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -24,6 +26,10 @@ type servers struct {
 	kube      *testenv.Kube
 	namespace string
 	user      *testenv.User
+	// admission is how long the webhook takes over each write of a lock.
+	admission   atomic.Int64
+	stopWebhook func()
+	kubeconfig  string
 
 	// A server suffers one fault at a time, but several servers may at once.
 	etcdBusy [etcdMembers]sync.Mutex
@@ -40,13 +46,25 @@ func (s *servers) start() (err error) {
 	if s.namespace, err = s.kube.Namespace(); err != nil {
 		return err
 	}
-	s.user, err = s.kube.User(s.namespace, testenv.Rules{"leases": testenv.AllVerbs, "configmaps": testenv.AllVerbs})
+	if s.user, err = s.kube.User(s.namespace, testenv.Rules{"leases": testenv.AllVerbs, "configmaps": testenv.AllVerbs}); err != nil {
+		return err
+	}
+	if s.kubeconfig, err = s.kube.Kubeconfig(s.user.Config(), s.namespace); err != nil {
+		return err
+	}
+	s.stopWebhook, err = s.kube.StartWebhook(s.namespace, func(ctx context.Context) (int, string) {
+		proc.Sleep(ctx, time.Duration(s.admission.Load()))
+		return 0, ""
+	})
 	return err
 }
 
 func (s *servers) close() {
 	if s.kube != nil {
 		s.kube.Close()
+	}
+	if s.stopWebhook != nil {
+		s.stopWebhook()
 	}
 	if s.etcd != nil {
 		s.etcd.Close()
@@ -63,6 +81,12 @@ type server interface {
 
 // suffer injects a fault, and returns once it is healed.
 func (s *servers) suffer(ctx context.Context, f fault) error {
+	if f.kind == webhook {
+		s.admission.Add(int64(f.lag))
+		defer s.admission.Add(-int64(f.lag))
+		proc.Sleep(ctx, f.lasts)
+		return nil
+	}
 	if f.layer == kubeLayer {
 		s.kubeBusy.Lock()
 		defer s.kubeBusy.Unlock()

@@ -45,7 +45,11 @@ type Config struct {
 	Gated bool
 	// Shards makes leasehold's candidate a replica of a group with so many.
 	Shards int
-	// Drain is how long the work goes on after a shutdown, or after its shard was asked to move.
+	// Priority is leasehold's.
+	Priority int
+	// Neighbours has leasehold follow so many other Leases on the same transport, to share a watch.
+	Neighbours int
+	// Drain is how long the work goes on after a shutdown, or after it was asked to hand over.
 	Drain time.Duration
 	// Step is the time between steps of work: 10ms if zero.
 	Step time.Duration

@@ -73,7 +73,7 @@ func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}
 	c.work(0, Term{Token: token, Valid: leading, Over: wake}, c.drained)
 }
 
-// WorkOn takes a shard's steps during its term, until the end of ctx has drained.
+// WorkOn takes steps during a term, of a shard if there are any, until the end of ctx has drained.
 func (c *Candidate) WorkOn(ctx context.Context, shard int, term Term) {
 	drained := make(chan struct{})
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(c.Drain, func() { close(drained) }) })()
@@ -112,18 +112,12 @@ type Term struct {
 	Over  <-chan struct{}
 }
 
-// WorkBehind takes each step through gate, until that fails or a shutdown has drained.
+// WorkBehind takes each step through gate, until that fails or the end of work has drained.
 // A Crowded candidate takes one step for each whole term.
-func (c *Candidate) WorkBehind(gate func(ctx context.Context, step func(Term)) error) {
+func (c *Candidate) WorkBehind(work context.Context, gate func(ctx context.Context, step func(Term)) error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	go func() {
-		select {
-		case <-c.drained:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	defer context.AfterFunc(work, func() { time.AfterFunc(c.Drain, cancel) })()
 	event := Event{Kind: Worked, Candidate: c.id}
 	var over <-chan struct{}
 	step := func(term Term) {

@@ -21,7 +21,7 @@ func campaignGated(ctx context.Context, c *worker.Candidate, lock election.Lock,
 			if c.MaxLeaseDuration != 0 {
 				go reportStretching(ctx, c, elector)
 			}
-			c.WorkBehind(func(ctx context.Context, step func(worker.Term)) error {
+			c.WorkBehind(ctx, func(ctx context.Context, step func(worker.Term)) error {
 				return gate.Do(ctx, func(_ context.Context, term *election.Term) error {
 					step(worker.Term{Token: term.Token(), Valid: term.Valid, Over: term.Context().Done()})
 					return nil

@@ -28,7 +28,7 @@ func campaign(ctx context.Context, c *worker.Candidate) error {
 		return err
 	}
 	config := election.Config{
-		Identity:      c.Identity,
+		Identity: c.Identity, Priority: c.Priority,
 		LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod, MaxLeaseDuration: c.MaxLeaseDuration,
 	}
 	if c.Crowded {
@@ -45,8 +45,8 @@ func campaign(ctx context.Context, c *worker.Candidate) error {
 		return err
 	}
 	for {
-		err := elector.Run(ctx, func(_ context.Context, term *election.Term) error {
-			c.Work(term.Token(), term.Valid, term.Context().Done())
+		err := elector.Run(ctx, func(ctx context.Context, term *election.Term) error {
+			c.WorkOn(ctx, 0, worker.Term{Token: term.Token(), Valid: term.Valid, Over: term.Context().Done()})
 			return nil
 		})
 		// On a starved machine even this work can be late. In a crowd that is a loss like any other.
@@ -64,17 +64,35 @@ type cluster struct {
 
 var clusterFor = worker.Sharing(func(c *worker.Candidate) (cluster, error) {
 	config := kubeconn.Config(c)
-	if !c.Crowded || config.Host == "" {
+	if !c.Crowded && c.Neighbours == 0 || config.Host == "" {
 		return cluster{config: config}, nil
 	}
 	transport, err := lease.NewTransport(config)
 	return cluster{config, []lease.Option{lease.WithTransport(transport)}}, err
 })
 
+// follow lasts as long as the process.
+func (k cluster) follow(namespace, name string) error {
+	lock, err := lease.New(k.config, namespace, name, k.options...)
+	if err != nil {
+		return err
+	}
+	elector, err := election.New(lock, election.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err == nil {
+		go func() { _ = elector.Follow(context.Background()) }()
+	}
+	return err
+}
+
 func open(c *worker.Candidate) (election.Lock, error) {
 	kube, err := clusterFor(c)
 	if err != nil {
 		return nil, err
+	}
+	for i := range c.Neighbours {
+		if err := kube.follow(c.Locks[0].Namespace, fmt.Sprint("neighbour-", i)); err != nil {
+			return nil, err
+		}
 	}
 	members := make([]election.Lock, len(c.Locks))
 	for i, lock := range c.Locks {
