@@ -65,7 +65,7 @@ func newRun(ctx context.Context, e *Elector, mode mode) *run {
 		Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 	})
 	r.proofs = carry.NewProofs(!e.cfg.NoProofOfDeath && len(e.stores) > 0)
-	r.calls = carry.NewCalls(ctx, e.clock, &e.counters, r.proofs)
+	r.calls = carry.NewCalls(carry.WithCandidacy(ctx, mode != following, e.cfg.timings()), e.clock, &e.counters, r.proofs)
 	for _, name := range e.names {
 		r.storeLogs = append(r.storeLogs, carry.StoreLog{Log: &e.log, Name: name, Timings: e.cfg.timings()})
 	}

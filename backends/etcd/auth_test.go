@@ -26,14 +26,30 @@ func errorOf[T any](_ T, err error) error { return err }
 // grants maps what follows the lock's name in a key prefix to the rights on it.
 type grants map[string]clientv3.PermissionType
 
-var documented = grants{".": readWrite, "/": read}
+// guardKey is granted as one key.
+const guardKey = "/leasehold"
+
+var (
+	documented   = grants{".": readWrite, "/": read, guardKey: readWrite}
+	withoutGuard = grants{".": readWrite, "/": read}
+)
+
+func (s *site) grantGuard(role string) {
+	require.NoError(s, errorOf(s.admin.RoleGrantPermission(s.ctx, role, s.name+guardKey, "", readWrite)))
+}
 
 // user adds a user, and returns its configuration.
 func (s *site) user(name string, rights grants) clientv3.Config {
 	require.NoError(s, errors.Join(
 		errorOf(s.admin.UserAdd(s.ctx, name, password)), errorOf(s.admin.RoleAdd(s.ctx, name)), errorOf(s.admin.UserGrantRole(s.ctx, name, name))))
 	for suffix, right := range rights {
+		if suffix == guardKey {
+			continue
+		}
 		require.NoError(s, errorOf(s.admin.RoleGrantPermission(s.ctx, name, s.name+suffix, clientv3.GetPrefixRangeEnd(s.name+suffix), right)))
+	}
+	if rights[guardKey] == readWrite {
+		s.grantGuard(name)
 	}
 	config := s.certified("nobody")
 	config.Username, config.Password = name, password
@@ -72,6 +88,7 @@ func TestDocumentedRoleIsEnough(t *testing.T) {
 	a.stop()
 	race.term(2)
 	assert.NotContains(t, a.log.String()+b.log.String(), "not allowed")
+	assert.NotContains(t, a.log.String()+b.log.String(), "only in part")
 }
 
 func TestExpiredTokenIsReplaced(t *testing.T) {

@@ -118,6 +118,13 @@ func (c *client) grant(ctx context.Context, ttl time.Duration) (granted grant, e
 	return granted, err
 }
 
+func (c *client) revoke(ctx context.Context, lease int64) error {
+	return c.call(ctx, func(ctx context.Context, cc *grpc.ClientConn) error {
+		_, err := pb.NewLeaseClient(cc).LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease})
+		return err
+	})
+}
+
 // grantedTTL is zero for a lease that has ended. Any user may ask.
 func (c *client) grantedTTL(ctx context.Context, lease int64) (ttl time.Duration, err error) {
 	err = c.call(ctx, func(ctx context.Context, cc *grpc.ClientConn) error {

@@ -1,36 +1,40 @@
 package etcd
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 	"unicode/utf8"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/carry"
 	"github.com/leasehold/leasehold/internal/etcdrules"
 )
 
 type conn struct {
 	*store
 	client *sharedClient
-	keeper keeper
 }
 
-func (c *conn) Close() {
-	c.keeper.cancel()
-	c.keeper.running.Wait()
-	c.leave(c.client)
-}
+func (c *conn) Close() { c.leave(c.store, c.client) }
 
-func (c *conn) Get(ctx context.Context) (driver.Observation, error) {
-	s, err := c.transact(ctx, reading, nil)
-	if err != nil {
-		return driver.Observation{}, err
+func (c *conn) Get(ctx context.Context) (_ driver.Observation, err error) {
+	c.prepare(ctx)
+	var s *snapshot
+	if c.steady.Load() && carry.IsElection(ctx) {
+		// A standby is only checking on its watch.
+		s = c.readTogether(ctx, gatherFor)
+	}
+	if s == nil {
+		if s, err = c.transact(ctx, reading, nil); err != nil {
+			return driver.Observation{}, err
+		}
 	}
 	return c.learnAndObserve(ctx, s), nil
 }
@@ -42,11 +46,19 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 	if found, _, _ := unpack(basis.Object); found&foundSession != 0 {
 		return driver.Observation{}, driver.ErrConflict
 	}
-	s, err := c.commit(ctx, new(etcdrules.Decide(etcdrules.Take, &basis, &w)), 0)
+	t, g, sent := etcdrules.Decide(etcdrules.Take, &basis, &w), c.guardOf(ctx, &w), c.now()
+	c.sending(&t, g)
+	s, err := c.commitGuarded(ctx, &t, g)
+	if err != nil {
+		c.failed(w.Holder, err)
+		return driver.Observation{}, err
+	}
+	s, warning, err := c.confirm(ctx, &t, g, sent, s)
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	if seen := c.observe(s); len(s.sessions) == 0 {
+	if seen := c.observe(s); s.rival() == nil {
+		seen.Warning = warning
 		return seen, nil
 	}
 	// After a restore, a session can be older than the basis by its revision.
@@ -58,21 +70,20 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	t := etcdrules.Decide(etcdrules.Bump, admitted, &w)
-	s, err := c.commit(ctx, &t, 0)
-	if err == nil || errors.Is(err, driver.ErrConflict) || errors.Is(err, rpctypes.ErrNoSpace) {
-		c.shrinks.Answered(&t, err == nil)
+	if c.permit.isDenied() {
+		c.askForGuard(w.Duration)
 	}
+	t, g, sent := etcdrules.Decide(etcdrules.Bump, admitted, &w), c.guardOf(ctx, &w), c.now()
+	c.sending(&t, g)
+	s, full, err := c.bump(ctx, &t)
 	var warning error
-	if errors.Is(err, rpctypes.ErrNoSpace) && t.Skip != 0 {
-		if read := c.confirmByReading(ctx, &t); read != nil {
-			s, err, warning = read, nil, err
-		}
+	if err == nil {
+		s, warning, err = c.confirm(ctx, &t, g, sent, s)
 	}
 	if err == nil {
-		if seen := c.observe(s); len(s.sessions) == 0 && seen.Holder == w.Holder {
-			c.keeper.renewed(&t, s.leaseOf(w.Claim))
-			seen.Warning = warning
+		if seen := c.observe(s); s.rival() == nil && seen.Holder == w.Holder {
+			c.renewed(&t, s.leaseOf(w.Claim))
+			seen.Warning = cmp.Or(full, warning)
 			return seen, nil
 		}
 		// A session or an edit has ended the claim in a way that no comparison
@@ -80,9 +91,37 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 		err = driver.ErrConflict
 	}
 	if errors.Is(err, driver.ErrConflict) && (s != nil || t.ConflictEndsClaim()) {
-		c.keeper.update(func(state *etcdrules.Keeper, _ time.Duration) { state.Stop(w.Holder) })
+		c.update(w.Holder, func(u *upkeep) { u.Stop(w.Holder) })
 	}
 	return driver.Observation{}, err
+}
+
+// bump carries out a renewal. full is set if that succeeded although etcd is out of space.
+func (c *conn) bump(ctx context.Context, t *etcdrules.Txn) (s *snapshot, full, err error) {
+	if s = c.confirmTogether(ctx, t); s == nil {
+		s, err = c.commit(ctx, t, 0)
+	}
+	if err == nil || errors.Is(err, driver.ErrConflict) || errors.Is(err, rpctypes.ErrNoSpace) {
+		c.shrinks.Answered(t, err == nil)
+	}
+	if errors.Is(err, rpctypes.ErrNoSpace) && t.Skip != 0 {
+		if s = c.confirmByReading(ctx, t); s != nil {
+			return s, err, nil
+		}
+	}
+	return s, nil, err
+}
+
+// confirmTogether returns nil unless a shared read shows that t would have written nothing.
+func (c *conn) confirmTogether(ctx context.Context, t *etcdrules.Txn) *snapshot {
+	if t.Skip != etcdrules.Vouched || !t.Basis.Alive || t.Basis.Holder != t.Holder {
+		return nil
+	}
+	s := c.readTogether(ctx, t.Period/16)
+	if _, _, record := unpack(t.Basis.Object); s == nil || s.leaseOf(t.Claim) == 0 || !bytes.Equal(s.record.GetValue(), record) {
+		return nil
+	}
+	return s
 }
 
 // confirmByReading is for a full etcd, which refuses even a put that it would skip.
@@ -97,11 +136,16 @@ func (c *conn) confirmByReading(ctx context.Context, t *etcdrules.Txn) *snapshot
 }
 
 func (c *conn) Release(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
-	s, err := c.commit(ctx, new(etcdrules.Decide(etcdrules.Free, &basis, &w)), 0)
+	t, g := etcdrules.Decide(etcdrules.Free, &basis, &w), c.guardOf(ctx, &w)
+	c.sending(&t, g)
+	s, err := c.commitGuarded(ctx, &t, g)
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	return c.observe(s), nil
+	c.released(w.Holder, string(s.guard.GetValue()) != w.Holder)
+	seen := c.observe(s)
+	seen.Warning = c.unguarded()
+	return seen, nil
 }
 
 // Request writes a key of its own, which nobody's wait depends on.
@@ -121,10 +165,9 @@ func (c *conn) Request(ctx context.Context, basis driver.Observation, r *driver.
 	return c.observe(s), nil
 }
 
-// commit carries out t. Only a restore of the alive key needs a lease.
-func (c *conn) commit(ctx context.Context, t *etcdrules.Txn, lease int64) (*snapshot, error) {
-	c.keeper.update(func(state *etcdrules.Keeper, now time.Duration) { state.Sending(t, now) })
-	ops := c.keys.effects(t, lease)
+// commit carries out t, and does more with it. Only a restore of the alive key needs a lease.
+func (c *conn) commit(ctx context.Context, t *etcdrules.Txn, lease int64, more ...*pb.RequestOp) (*snapshot, error) {
+	ops := append(c.keys.effects(t, lease), more...)
 	if t.Skip != 0 {
 		unless := &pb.TxnRequest{Compare: c.keys.compare(t.Skip, t), Failure: ops}
 		ops = []*pb.RequestOp{{Request: &pb.RequestOp_RequestTxn{RequestTxn: unless}}}
@@ -135,11 +178,12 @@ func (c *conn) commit(ctx context.Context, t *etcdrules.Txn, lease int64) (*snap
 // transact does ops if the conditions hold, and reads what they leave behind.
 func (c *conn) transact(ctx context.Context, verb access, conditions []*pb.Compare, ops ...*pb.RequestOp) (*snapshot, error) {
 	reply, err := c.client.txn(ctx, &pb.TxnRequest{Compare: conditions, Success: append(ops, c.keys.reads()...)})
-	if err != nil {
+	if c.failing.Store(err != nil); err != nil {
 		return nil, c.explain(verb, err)
 	}
+	c.client.answered.Store(int64(c.now()))
 	if !reply.Succeeded {
 		return nil, driver.ErrConflict
 	}
-	return snapshotOf(&c.keys, reply)
+	return snapshotOf(&c.keys, reply.Header, reply.Responses)
 }

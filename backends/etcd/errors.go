@@ -33,7 +33,8 @@ func (c *conn) explain(verb access, err error) error {
 	switch {
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		denied.Optional = verb == watching
-		denied.Err = fmt.Errorf("%w; its role needs readwrite on the prefix %q and read on the prefix %q", err, c.keys.name+".", c.keys.sessions)
+		denied.Err = fmt.Errorf("%w; its role needs readwrite on the prefix %q and read on the prefix %q, and should have readwrite on the key %q",
+			err, c.keys.name+".", c.keys.sessions, c.keys.guard)
 		return denied
 	case errors.Is(err, rpctypes.ErrAuthFailed), errors.Is(err, rpctypes.ErrInvalidAuthToken), errors.Is(err, rpctypes.ErrUserEmpty):
 		denied.Err = fmt.Errorf("%w; check the user and password, token or client certificate", err)

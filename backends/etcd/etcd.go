@@ -2,17 +2,16 @@
 // and a dot. A steady leader adds no revisions, and safety never rests on the
 // timing of etcd's own leases.
 //
-// Candidates of etcd's concurrency package on the same name count as holding
-// the lock, so that a service can move over from that package.
+// Candidates of etcd's concurrency package on the same name take turns with
+// these, so that a service can move over from that package, and back.
 package etcd
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -27,8 +26,10 @@ const maxName = 1024
 // New returns the lock called name. It does not contact etcd.
 //
 // The lock opens connections of its own, each to one of config's endpoints, so
-// list every member. With authentication on, its user needs to read and write
-// the prefix name+"." and to read the prefix name+"/".
+// list every member. Locks with the same config share them, and their native
+// leases and renewals; TLS, loggers and dial options must be the same values,
+// not copies. With authentication on, the user needs to read and write the
+// prefix name+"." and the key name+"/leasehold", and to read the prefix name+"/".
 //
 // The election decides when to retry and give up, so config's Context,
 // DialTimeout, AutoSyncInterval, RejectOldCluster, message sizes and retry
@@ -55,10 +56,12 @@ func New(config clientv3.Config, name string) (driver.Lock, error) {
 	config.Context, config.AutoSyncInterval, config.RejectOldCluster = nil, 0, false
 	config.Endpoints, config.MaxUnaryRetries = endpoints, 1
 	if config.Logger == nil && config.LogConfig == nil {
-		config.Logger = zap.NewNop()
+		config.Logger = quiet
 	}
-	return driver.Single(&store{clients: &clients{config: config, login: login}, keys: keysOf(name)}), nil
+	return driver.Single(&store{pool: poolFor(config, login), keys: keysOf(name)}), nil
 }
+
+var quiet = zap.NewNop()
 
 func cleanEndpoints(given []string) ([]string, error) {
 	if len(given) == 0 {
@@ -83,13 +86,20 @@ func cleanEndpoints(given []string) ([]string, error) {
 }
 
 type store struct {
-	*clients
-	// newestClient is the serial of the last that this store used. It is guarded by clients.mu.
+	*pool
+	// newestClient is the serial of the last that this store used. Like conns, it is guarded by pool.mu.
 	newestClient uint64
-	keys         keys
-	shadow       shadow
-	granted      lastGrant
-	shrinks      etcdrules.Shrinks
+	conns        int
+
+	keys    keys
+	seat    bool
+	shadow  shadow
+	permit  permit
+	granted lastGrant
+	shrinks etcdrules.Shrinks
+	// steady is set while the lock was last seen Alive, and failing while its last
+	// transaction failed, which may be for a reason that would spoil a batch.
+	steady, failing atomic.Bool
 }
 
 func (s *store) Name() string { return "etcd/" + s.keys.name }
@@ -100,13 +110,7 @@ func (s *store) Location() string {
 
 // Sibling keeps all its keys under the prefix that the lock may write.
 func (s *store) Sibling(suffix string) (driver.Store, error) {
-	return &store{clients: s.clients, keys: keysOf(s.keys.name + "." + suffix)}, nil
+	return &store{pool: s.pool, keys: keysOf(s.keys.name + "." + suffix), seat: true}, nil
 }
 
-func (s *store) Dial(fresh bool) driver.Conn {
-	c := &conn{store: s, client: s.join(fresh, &s.newestClient)}
-	ctx, cancel := context.WithCancel(context.Background())
-	c.keeper = keeper{epoch: time.Now(), wake: make(chan struct{}, 1), cancel: cancel}
-	c.keeper.running.Go(func() { c.keep(ctx) })
-	return c
-}
+func (s *store) Dial(fresh bool) driver.Conn { return &conn{store: s, client: s.join(s, fresh)} }

@@ -3,6 +3,7 @@ package etcd_test
 import (
 	"context"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/leasehold/leasehold/backends/etcd"
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/carry"
+	"github.com/leasehold/leasehold/internal/timing"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
@@ -98,7 +101,7 @@ func TestRefusedConnectionSaysSo(t *testing.T) {
 type wire struct {
 	mu    sync.Mutex
 	calls []string
-	// answer, if set, replaces the outcome of each call after it was made.
+	// answer, if set, replaces the outcome of each transaction after it was made.
 	answer error
 	// refuse is a method that fails without being sent.
 	refuse string
@@ -115,7 +118,7 @@ func (w *wire) config() clientv3.Config {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.calls = append(w.calls, method)
-			if w.answer != nil {
+			if w.answer != nil && method == pb.KV_Txn_FullMethodName {
 				return w.answer
 			}
 			return err
@@ -134,7 +137,11 @@ func (w *wire) take() []string {
 func TestHandoverIsTwoTransactions(t *testing.T) {
 	s := newSite(t)
 	var w wire
+	s.ctx = carry.WithCandidacy(s.ctx, true, timing.Default)
 	leader, standby := s.acquired(s.dialWith(w.config())), s.claim(s.dialWith(w.config()))
+	w.take()
+	s.get(standby.conn)
+	s.until("the standby has its lease", func() bool { return slices.Contains(w.take(), pb.Lease_LeaseGrant_FullMethodName) })
 	sights := s.watch(standby.conn)
 	require.Equal(t, driver.Held, (<-sights).State)
 	w.take()
@@ -152,7 +159,7 @@ func TestFailedWritesAreNotSentAgain(t *testing.T) {
 		err := s.claim(s.dialWith(w.config())).acquire(s.get(s.dial()))
 		require.Error(t, err)
 		assert.NotErrorIs(t, err, driver.ErrConflict, "the write was applied")
-		assert.Len(t, w.take(), 1)
+		assert.Equal(t, []string{pb.Lease_LeaseGrant_FullMethodName, pb.KV_Txn_FullMethodName}, w.take())
 	}
 }
 

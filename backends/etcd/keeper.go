@@ -3,86 +3,182 @@ package etcd
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/etcdrules"
+	"github.com/leasehold/leasehold/internal/timing"
 )
 
-// keeper serves the claim that one connection renews. Each renewal reads the alive
-// key's lease, so another connection can carry on with it.
-type keeper struct {
-	epoch   time.Time
-	wake    chan struct{}
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-
-	mu    sync.Mutex
-	state etcdrules.Keeper
+type claimKey struct {
+	*store
+	holder string
 }
 
-func (k *keeper) update(change func(state *etcdrules.Keeper, now time.Duration)) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	change(&k.state, time.Since(k.epoch))
+// upkeep follows a claim from its first write until its keys are gone. They are on leases
+// that others keep alive, so unless it is released they have to be swept away.
+type upkeep struct {
+	etcdrules.Keeper
+	// guard has a zero TTL while the claim has never tried for that key.
+	guard etcdrules.Guard
+	// writes counts those that were, or may yet be, applied.
+	writes int
+	// over is when no term of the claim is left, and no write of it can still land.
+	over time.Duration
+	// vouched is set while the alive key may be there.
+	vouched, restoring bool
 }
 
-func (k *keeper) renewed(t *etcdrules.Txn, lease int64) {
-	k.update(func(state *etcdrules.Keeper, now time.Duration) {
-		// A lease that was taken over from another connection may be about to end.
-		if fresh := state.Renewed(t, lease, now); (fresh || lease == 0) && len(k.wake) == 0 {
-			k.wake <- struct{}{}
-		}
-	})
-}
-
-func (c *conn) keep(ctx context.Context) {
-	for beat := (<-chan time.Time)(nil); ; {
+// keep serves the pool's leases and claims until the crew is dismissed.
+func (p *pool) keep(crew *crew) {
+	timer := time.NewTimer(0) // An earlier crew may have left work.
+	defer timer.Stop()
+	for {
 		select {
-		case <-ctx.Done():
+		case <-crew.ctx.Done():
 			return
-		case <-beat:
-		case <-c.keeper.wake:
+		case <-timer.C:
+		case <-crew.wake:
 		}
-		if beat = time.After(etcdrules.Beat); !c.errand(ctx) {
-			beat = nil
+		p.locked(func() {
+			if p.crew != crew {
+				return
+			}
+			via, now := p.bestClient(), p.now()
+			p.tendClaims(via, now)
+			pause := p.tendLeases(via, now) - now
+			if len(p.claims) > 0 {
+				pause = min(pause, etcdrules.Beat)
+			}
+			timer.Reset(pause)
+		})
+	}
+}
+
+// wake has keep look at things anew. The caller holds p.mu.
+func (p *pool) wake() {
+	if p.crew != nil && len(p.crew.wake) == 0 {
+		p.crew.wake <- struct{}{}
+	}
+}
+
+func (p *pool) tendClaims(via *sharedClient, now time.Duration) {
+	for key, u := range p.claims {
+		if key.conns == 0 {
+			u.Stop(key.holder)
+		}
+		switch {
+		case u.Active(now):
+			if u.vouched {
+				p.want(aliveKind, now+aliveKind.ttl)
+			}
+		case now >= u.over:
+			delete(p.claims, key)
+			// A restore may have landed after the first sweep.
+			p.sweep(via, aliveKind.ttl, key.keys.alive, key.holder)
+			p.sweep(via, u.guard.TTL, key.keys.guard, key.holder)
+		case u.vouched && !u.restoring:
+			u.vouched = false
+			p.sweep(via, aliveKind.ttl, key.keys.alive, key.holder)
 		}
 	}
 }
 
-func (c *conn) errand(ctx context.Context) (active bool) {
-	var k etcdrules.Keeper
-	var restore bool
-	c.keeper.update(func(state *etcdrules.Keeper, now time.Duration) {
-		active, restore = state.Active(now), state.TakeRestore()
-		k = *state
+// sweep deletes a key that still names holder. Failing that, the key's lease must go, and
+// the other claims move to a new one.
+func (p *pool) sweep(via *sharedClient, ttl time.Duration, key, holder string) {
+	l := p.leases[ttl]
+	if l == nil {
+		return
+	}
+	via.crew.errand(l.ttl, func(ctx context.Context) {
+		request := &pb.TxnRequest{Compare: []*pb.Compare{value(key, pb.Compare_EQUAL, holder)}, Success: []*pb.RequestOp{remove(key)}}
+		if _, err := via.txn(ctx, request); err != nil {
+			p.retire(l)
+		}
 	})
-	// An answer that takes longer than the lease lasts is of no use.
-	ttl, _ := c.granted.ttlOf(k.Lease)
-	ctx, cancel := context.WithTimeout(ctx, max(ttl, etcdrules.AliveTTL))
-	defer cancel()
-	lease := k.Lease
-	if active && restore {
-		lease = c.restore(ctx, etcdrules.Restore(k.Latest))
-	} else if active && lease != 0 && errors.Is(c.client.keepAlive(ctx, lease), rpctypes.ErrLeaseNotFound) {
-		lease = 0
-	}
-	c.keeper.update(func(state *etcdrules.Keeper, _ time.Duration) { state.Replace(k.Lease, lease) })
-	return active
 }
 
-// restore returns the lease of the alive key, or zero if it failed.
-func (c *conn) restore(ctx context.Context, t *etcdrules.Txn) int64 {
-	granted, err := c.client.grant(ctx, etcdrules.AliveTTL)
-	if err != nil {
-		return 0
+// sending comes before each write of a claim.
+func (c *conn) sending(t *etcdrules.Txn, g etcdrules.Guard) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key, now := claimKey{c.store, t.Holder}, c.now()
+	u := c.claims[key]
+	if u == nil {
+		if t.Effect == etcdrules.Free || t.Effect == etcdrules.Take && g.TTL == 0 {
+			return
+		}
+		u = &upkeep{}
+		if c.claims[key] = u; len(c.claims) == 1 {
+			c.wake()
+		}
 	}
-	c.granted.Store(&granted)
-	s, err := c.commit(ctx, t, granted.lease)
-	if err != nil {
-		return 0
+	u.Sending(t, now)
+	u.writes++
+	if t.Effect == etcdrules.Free {
+		return
 	}
-	return s.leaseOf(t.Claim)
+	if g.TTL != 0 {
+		u.guard = g
+		c.want(kindOf(g), now+g.TTL)
+	}
+	u.over = max(u.over, now+max(u.guard.TTL, lateWrite))
+}
+
+// lateWrite is longer than etcd holds on to a request.
+const lateWrite = 10 * time.Second
+
+// update changes the upkeep of holder's claim, if it has any.
+func (c *conn) update(holder string, change func(*upkeep)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if u := c.claims[claimKey{c.store, holder}]; u != nil {
+		change(u)
+	}
+}
+
+// failed forgets a claim that is known never to have been stored.
+func (c *conn) failed(holder string, err error) {
+	if !errors.Is(err, driver.ErrConflict) && !errors.Is(err, rpctypes.ErrPermissionDenied) {
+		return
+	}
+	c.update(holder, func(u *upkeep) {
+		if u.writes--; u.writes == 0 {
+			delete(c.claims, claimKey{c.store, holder})
+		}
+	})
+}
+
+// released forgets a claim, unless it had to leave its guard key.
+func (c *conn) released(holder string, guardGone bool) {
+	if guardGone {
+		c.locked(func() { delete(c.claims, claimKey{c.store, holder}) })
+	}
+}
+
+// renewed follows a renewal that found the alive key on lease, and restores one that is missing.
+func (c *conn) renewed(t *etcdrules.Txn, lease int64) {
+	c.update(t.Holder, func(u *upkeep) {
+		now := c.now()
+		u.Renewed(t, lease, now)
+		u.vouched = true
+		limit := aliveKind.ttl
+		if l := c.want(aliveKind, now+limit); l != nil {
+			limit = l.ttl
+		}
+		if u.restoring || !u.TakeRestore() {
+			return
+		}
+		u.restoring = true
+		restore := etcdrules.Restore(u.Latest)
+		c.client.crew.errand(limit, func(ctx context.Context) {
+			// The next renewal finds out how it went.
+			_, _ = c.onLease(ctx, aliveKind, timing.LongAgo, func(lease int64) (*snapshot, error) { return c.commit(ctx, restore, lease) })
+			c.locked(func() { u.restoring = false })
+		})
+	})
 }

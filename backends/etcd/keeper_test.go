@@ -137,26 +137,25 @@ func TestRenewalStoresANewDurationWhileAlive(t *testing.T) {
 
 func TestRestoringAliveLeavesANewerDurationAlone(t *testing.T) {
 	s := newSite(t)
-	granting, proceed, restored := make(chan struct{}), make(chan struct{}), make(chan struct{})
-	var granted atomic.Bool
+	restoring, proceed, restored := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	var first, granted atomic.Bool
 	config := shared.Config()
 	config.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(
 		func(_ context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			if method == pb.Lease_LeaseGrant_FullMethodName {
-				close(granting)
+			if method == pb.KV_Txn_FullMethodName && granted.CompareAndSwap(true, false) {
+				close(restoring)
 				<-proceed
-				granted.Store(true)
-			} else if granted.Load() {
 				defer close(restored)
+			} else if grant, ok := request.(*pb.LeaseGrantRequest); ok && grant.TTL == 2 && first.CompareAndSwap(false, true) {
+				granted.Store(true)
 			}
 			return invoke(s.ctx, method, request, reply, cc, options...)
 		})}
 	c := s.acquired(s.dialWith(config))
 	require.NoError(t, c.renew())
-	<-granting
+	<-restoring
 
-	c.conn, c.last.Duration = s.dialWith((&wire{refuse: pb.Lease_LeaseGrant_FullMethodName}).config()), time.Minute
-	require.NoError(t, c.renew())
+	s.edit(`"duration":"15s"`, `"duration":"1m0s"`)
 	close(proceed)
 	<-restored
 	assert.Equal(t, time.Minute, s.get(c.conn).Duration)

@@ -19,14 +19,19 @@ type keys struct {
 	name, record, alive, request string
 	// sessions is the prefix that the concurrency package uses, up to end.
 	sessions, end string
+	// guard is among the sessions, so that they queue behind it. It isn't named like
+	// one, or earlier versions of this package would take it for their rival.
+	guard string
 }
 
 func keysOf(name string) keys {
 	return keys{
 		name: name, record: name + ".record", alive: name + ".alive", request: name + ".request",
-		sessions: name + "/", end: clientv3.GetPrefixRangeEnd(name + "/"),
+		sessions: name + "/", end: clientv3.GetPrefixRangeEnd(name + "/"), guard: name + "/leasehold",
 	}
 }
+
+const readsPerLock = 4
 
 // reads fetches all that an observation is made of.
 func (k keys) reads() []*pb.RequestOp {
@@ -95,9 +100,13 @@ func (k keys) stillAs(basis *driver.Observation) []*pb.Compare {
 	if found&foundRecord != 0 {
 		conditions[0] = value(k.record, pb.Compare_EQUAL, string(record))
 	}
-	if found&foundNeighbour != 0 {
+	if found&foundWaiter != 0 {
+		// They wait only for as long as the guard key is there.
+		conditions = append(conditions, value(k.guard, pb.Compare_EQUAL, basis.Holder))
+	}
+	if found&(foundNeighbour|foundWaiter) != 0 {
 		// A comparison can't tell a session from a neighbour, such as the alive
-		// key of the lock name+"/x". But there was no session at the basis.
+		// key of the lock name+"/x". But no session held the lock at the basis.
 		return append(conditions, createdBefore(k.sessions, k.end, int64(basis.Revision)+1))
 	}
 	return append(conditions, noLease(k.sessions, k.end, pb.Compare_EQUAL))

@@ -31,7 +31,10 @@ func TestNamesDontInterfere(t *testing.T) {
 		claims = append(claims, c.settle())
 	}
 	for _, kv := range s.do(clientv3.OpGet(s.name, clientv3.WithPrefix())).Get().Kvs {
-		name := strings.TrimSuffix(string(kv.Key), ".alive")
+		name, isGuard := strings.CutSuffix(string(kv.Key), "/leasehold")
+		if !isGuard {
+			name = strings.TrimSuffix(name, ".alive")
+		}
 		if kv.Lease == 0 {
 			name = strings.TrimSuffix(string(kv.Key), ".record")
 		}

@@ -12,7 +12,7 @@ import (
 
 func TestSteadyRenewalReturnsARequestAndWritesNothing(t *testing.T) {
 	s := securedSite(t)
-	conn := s.dialWith(s.user("billing", documented))
+	conn := s.dialWith(s.user("billing", withoutGuard))
 	c := s.acquired(conn)
 	s.do(clientv3.OpPut(s.name+".alive", c.last.Holder, clientv3.WithLease(s.longLease())))
 	s.do(clientv3.OpPut(s.name+".request", "garbage"))

@@ -42,6 +42,7 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 	b.stop()
 
 	assert.Zero(t, s.aliveLease())
+	assert.Nil(t, s.guard())
 	s.until("the connections are closed", func() bool { return network.Stats().Open == 0 })
 	goleak.VerifyNone(t, before)
 }

@@ -9,7 +9,7 @@ import (
 
 // shadow lays the candidates of etcd's concurrency package over the record.
 //
-// While there are any, the oldest is the holder. Its key may go because its
+// Unless they wait for us, the oldest is the holder. Its key may go because its
 // lease ran out, before it knows that itself, and the record underneath could
 // then be taken at once. So that record reads as Blanked, which is waited out,
 // until a later claim replaces it.
@@ -24,10 +24,9 @@ func (h *shadow) observe(s *snapshot) driver.Observation {
 	seen := s.observation()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case len(s.sessions) > 0:
+	switch oldest := s.rival(); {
+	case oldest != nil:
 		h.cast, h.token = true, max(h.token, seen.Token)
-		oldest := s.oldestSession()
 		seen.Alive = true
 		seen.Record = driver.Record{
 			// An Election stores what it proclaims, and a Mutex nothing.

@@ -85,6 +85,7 @@ func TestRecordUnderASessionIsNotFreeOnceItGoes(t *testing.T) {
 			defer conn.Close()
 			defer fresh.Close()
 			prepare(s, conn)
+			s.do(clientv3.OpDelete(s.name + guardKey))
 			old := s.campaign("old")
 			s.get(conn)
 			require.NoError(t, old.Resign(s.ctx))
@@ -111,14 +112,16 @@ func TestRunWaitsOutAConcurrencyLeader(t *testing.T) {
 	assert.GreaterOrEqual(t, race.term(1).began.Sub(gone), brisk.LeaseDuration)
 }
 
-func TestRunYieldsToAConcurrencyLeader(t *testing.T) {
+func TestRunYieldsToAConcurrencyLeaderThatGotPastTheGuard(t *testing.T) {
 	s := newSite(t)
 	race := s.race(roomy)
 	a := race.enter("a", shared.Config())
 	first := race.term(1)
 
-	// It can't see our keys, so it wins at once.
-	s.campaign("old")
+	lease := s.longLease()
+	s.do(clientv3.OpTxn(nil, []clientv3.Op{
+		clientv3.OpDelete(s.name + guardKey), clientv3.OpPut(fmt.Sprintf("%s/%x", s.name, lease), "old", clientv3.WithLease(lease)),
+	}, nil))
 	s.until("the term ends", func() bool { return first.Context().Err() != nil })
 	require.ErrorIs(t, context.Cause(first.Context()), election.ErrLost)
 	assert.EqualValues(t, 1, a.Stats().Losses["deposed"])

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -22,8 +23,8 @@ import (
 type snapshot struct {
 	keys     *keys
 	revision int64
-	// record, alive and request are nil if missing.
-	record, alive, request *mvccpb.KeyValue
+	// These are nil if missing.
+	record, alive, request, guard *mvccpb.KeyValue
 	// sessions are the candidates of the concurrency package, by key.
 	sessions map[string]*mvccpb.KeyValue
 	// neighbour is set once any other key with a lease was seen among them.
@@ -31,9 +32,9 @@ type snapshot struct {
 }
 
 // snapshotOf reads the reply to a transaction that ended with keys.reads.
-func snapshotOf(k *keys, reply *pb.TxnResponse) (*snapshot, error) {
-	s := &snapshot{keys: k, revision: reply.GetHeader().GetRevision(), sessions: map[string]*mvccpb.KeyValue{}}
-	for _, response := range reply.Responses {
+func snapshotOf(k *keys, header *pb.ResponseHeader, responses []*pb.ResponseOp) (*snapshot, error) {
+	s := &snapshot{keys: k, revision: header.GetRevision()}
+	for _, response := range responses {
 		read := response.GetResponseRange()
 		if read.GetMore() {
 			return nil, fmt.Errorf("the prefix %q holds %d keys, and only %d can be searched for candidates of etcd's concurrency package; %s",
@@ -56,7 +57,12 @@ func (s *snapshot) set(key string, kv *mvccpb.KeyValue) bool {
 		s.alive = kv
 	case key == s.keys.request:
 		s.request = kv
+	case key == s.keys.guard:
+		s.guard = kv
 	case kv.GetLease() != 0 && key == s.keys.sessions+strconv.FormatInt(kv.Lease, 16):
+		if s.sessions == nil {
+			s.sessions = map[string]*mvccpb.KeyValue{}
+		}
 		s.sessions[key] = kv
 	case s.sessions[key] != nil:
 		delete(s.sessions, key)
@@ -76,17 +82,21 @@ func (s *snapshot) leaseOf(claim driver.Claim) int64 {
 }
 
 // voucher returns the lease that makes the lock Alive, or zero.
-func (s *snapshot) voucher() int64 {
-	if len(s.sessions) > 0 {
-		return s.oldestSession().Lease
-	}
-	return s.alive.GetLease()
-}
+func (s *snapshot) voucher() int64 { return cmp.Or(s.rival(), s.alive).GetLease() }
 
-func (s *snapshot) oldestSession() *mvccpb.KeyValue {
-	return slices.MinFunc(slices.Collect(maps.Values(s.sessions)), func(a, b *mvccpb.KeyValue) int {
+// rival is the session that holds the lock, or nil. Sessions behind the guard key of the
+// record's holder only wait. Behind any other guard key they are about to lead.
+func (s *snapshot) rival() *mvccpb.KeyValue {
+	if len(s.sessions) == 0 {
+		return nil
+	}
+	oldest := slices.MinFunc(slices.Collect(maps.Values(s.sessions)), func(a, b *mvccpb.KeyValue) int {
 		return cmp.Or(cmp.Compare(a.CreateRevision, b.CreateRevision), cmp.Compare(a.Lease, b.Lease))
 	})
+	if etcdrules.Waits(oldest.CreateRevision, s.guard.GetCreateRevision()) && bytes.HasPrefix(s.record.GetValue(), etcdrecord.HeldPrefix(string(s.guard.Value))) {
+		return nil
+	}
+	return oldest
 }
 
 func (s *snapshot) observation() driver.Observation {
@@ -110,6 +120,7 @@ const (
 	foundRecord findings = 1 << iota
 	foundSession
 	foundNeighbour
+	foundWaiter
 )
 
 func (s *snapshot) pack() []byte {
@@ -117,10 +128,12 @@ func (s *snapshot) pack() []byte {
 	if s.record != nil {
 		found |= foundRecord
 	}
-	if len(s.sessions) > 0 {
+	if s.rival() != nil {
 		found |= foundSession
+	} else if len(s.sessions) > 0 {
+		found |= foundWaiter
 	}
-	if s.neighbour {
+	if s.neighbour || s.guard != nil {
 		found |= foundNeighbour
 	}
 	return append(binary.AppendVarint([]byte{byte(found)}, s.request.GetModRevision()), s.record.GetValue()...)

@@ -30,10 +30,28 @@ func (l *lastGrant) ttlOf(lease int64) (ttl time.Duration, remembered bool) {
 	return 0, false
 }
 
+// ttlOf goes by what the lock or its pool has learnt.
+func (c *conn) ttlOf(lease int64) (ttl time.Duration, remembered bool) {
+	if ttl, remembered = c.granted.ttlOf(lease); remembered || lease == 0 {
+		return ttl, remembered
+	}
+	ttl, remembered = c.lastSeen.ttlOf(lease)
+	c.locked(func() {
+		if own := c.leases[aliveKind.ttl]; own != nil && own.lease == lease {
+			ttl, remembered = own.ttl, true
+		}
+	})
+	if remembered {
+		c.granted.Store(&grant{lease, ttl})
+	}
+	return ttl, remembered
+}
+
 // observe reports s without a further request.
 func (c *conn) observe(s *snapshot) driver.Observation {
 	seen := c.shadow.observe(s)
-	if ttl, _ := c.granted.ttlOf(s.voucher()); ttl > 0 {
+	c.steady.Store(seen.Alive)
+	if ttl, _ := c.ttlOf(s.voucher()); ttl > 0 {
 		seen.AliveLag = ttl + expirySlack
 	}
 	return seen
@@ -43,11 +61,12 @@ func (c *conn) observe(s *snapshot) driver.Observation {
 // A failure is remembered too, or a slow etcd would be asked with every read.
 func (c *conn) learnAndObserve(ctx context.Context, s *snapshot) driver.Observation {
 	lease := s.voucher()
-	if _, remembered := c.granted.ttlOf(lease); lease != 0 && !remembered {
+	if _, remembered := c.ttlOf(lease); lease != 0 && !remembered {
 		attempt, cancel := context.WithTimeout(ctx, etcdrules.AliveTTL)
 		defer cancel()
 		if ttl, err := c.client.grantedTTL(attempt, lease); err == nil || ctx.Err() == nil {
 			c.granted.Store(&grant{lease, ttl})
+			c.lastSeen.Store(&grant{lease, ttl})
 		}
 	}
 	return c.observe(s)

@@ -35,6 +35,7 @@ func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) erro
 			if err != nil {
 				return err
 			}
+			c.prepare(ctx)
 			s.follow(response.Events, func() { deliver(c.learnAndObserve(ctx, s)) })
 		}
 	})

@@ -58,6 +58,9 @@ func TestEtcdWithTLSAndAuth(t *testing.T) {
 		assert.Regexp(t, finding, said[len(said)-1])
 	}
 
+	doctor(0, flags+" --user holder:"+secret, "permissions .*would not wait(?s:.*)ROLE readwrite 'billing/leasehold'(?s:.*)Faults: 0. Advice: 2.")
+	_, err = root.RoleGrantPermission(t.Context(), "holder", "billing/leasehold", "", clientv3.PermissionType(clientv3.PermReadWrite))
+	require.NoError(t, err)
 	doctor(0, flags+" --user holder:"+secret, "ok +permissions(?s:.*)Faults: 0. Advice: 1.")
 	doctor(0, where+" --cert "+holder.CertFile+" --key "+holder.KeyFile, "ok +permissions(?s:.*)Faults: 0. Advice: 1.")
 	doctor(1, flags+" --user reader --password "+secret, "FAULT +permissions .*\n.*grant-permission")

@@ -47,6 +47,9 @@ func BuildIn(dir, pkg string, flags ...string) (string, error) {
 
 // etcdBinary returns the path of etcd, building it on first use.
 func etcdBinary() (string, error) {
+	if program := os.Getenv("LEASEHOLD_ETCD"); program != "" {
+		return program, nil
+	}
 	module := filepath.Join(Root(), "tools", "etcd")
 	versions, err := os.ReadFile(filepath.Join(module, "go.mod"))
 	if err != nil {

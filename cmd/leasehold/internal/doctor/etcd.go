@@ -40,11 +40,12 @@ func (e *exam) examineEtcd(ctx context.Context) {
 	}
 
 	var checks sync.WaitGroup
-	var writeErr, watchErr error
+	var writeErr, watchErr, guardErr error
 	var latency time.Duration
 	var clusters []uint64
 	checks.Go(func() { _, writeErr = survey.Within(ctx, e.Timeout, e.tryWrite) })
 	checks.Go(func() { _, watchErr = survey.Within(ctx, e.Timeout, e.tryWatch) })
+	checks.Go(func() { _, guardErr = survey.Within(ctx, e.Timeout, e.tryGuard) })
 	checks.Go(func() { latency = e.measure(ctx) })
 	if len(working) > 1 {
 		clusters = survey.Each(working, func(p endpoint) uint64 { return e.clusterAt(ctx, p.address) })
@@ -59,6 +60,8 @@ func (e *exam) examineEtcd(ctx context.Context) {
 		e.find(Fault, "permissions", fmt.Sprintf("a trial write failed: %s", printable.Text(fmt.Sprint(writeErr))), "check etcdctl alarm list and etcdctl endpoint health")
 	case watchErr != nil:
 		e.find(Advice, "permissions", "it can't be watched, so "+e.costOfPolling()+": "+errorText(watchErr), e.grant())
+	case errors.Is(guardErr, rpctypes.ErrPermissionDenied):
+		e.find(Advice, "permissions", errorText(guardErr), "for a ROLE of this user, run: "+e.permission("", "readwrite", "/leasehold"))
 	default:
 		e.pass("permissions", "may read, write and watch")
 	}
@@ -87,6 +90,11 @@ func (e *exam) checkEndpoint(p endpoint, othersWork bool) {
 // space alarm before it finds that the condition fails, and then writes nothing.
 func (e *exam) tryWrite(ctx context.Context) (driver.Observation, error) {
 	return e.reader.Release(ctx, driver.Observation{}, driver.Write{Claim: trialClaim(), Seq: 1})
+}
+
+// tryGuard asks for the key that keeps the concurrency package waiting.
+func (e *exam) tryGuard(ctx context.Context) (struct{}, error) {
+	return struct{}{}, e.reader.Conn.(interface{ CheckGuard(context.Context) error }).CheckGuard(ctx)
 }
 
 func (e *exam) tryWatch(ctx context.Context) (seen bool, err error) {
@@ -130,9 +138,11 @@ func (e *exam) checkOneCluster(endpoints []endpoint, clusters []uint64) {
 }
 
 func (e *exam) grant() string {
-	prefix := func(suffix string) string {
-		return "'" + strings.ReplaceAll(e.Spec.Name+suffix, "'", `'\''`) + "'"
-	}
-	return fmt.Sprintf("for a ROLE of this user, run: etcdctl role grant-permission --prefix -- ROLE readwrite %s && etcdctl role grant-permission --prefix -- ROLE read %s",
-		prefix("."), prefix("/"))
+	return "for a ROLE of this user, run: " + strings.Join([]string{
+		e.permission("--prefix ", "readwrite", "."), e.permission("--prefix ", "read", "/"), e.permission("", "readwrite", "/leasehold"),
+	}, " && ")
+}
+
+func (e *exam) permission(flag, access, suffix string) string {
+	return fmt.Sprintf("etcdctl role grant-permission %s-- ROLE %s '%s'", flag, access, strings.ReplaceAll(e.Spec.Name+suffix, "'", `'\''`))
 }

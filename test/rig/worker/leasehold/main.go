@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/client-go/rest"
 
 	"github.com/leasehold/leasehold/backends/configmap"
@@ -84,6 +85,9 @@ func (k cluster) follow(namespace, name string) error {
 	return err
 }
 
+// Locks share a connection only if they have the very same dial options.
+var etcdConfigFor = worker.Sharing(func(c *worker.Candidate) (clientv3.Config, error) { return etcdconn.Config(c), nil })
+
 func open(c *worker.Candidate) (election.Lock, error) {
 	kube, err := clusterFor(c)
 	if err != nil {
@@ -98,7 +102,8 @@ func open(c *worker.Candidate) (election.Lock, error) {
 	for i, lock := range c.Locks {
 		switch lock.Kind {
 		case worker.Etcd:
-			members[i], err = etcd.New(etcdconn.Config(c), lock.Name)
+			config, _ := etcdConfigFor(c)
+			members[i], err = etcd.New(config, lock.Name)
 		case worker.Lease:
 			members[i], err = lease.New(kube.config, lock.Namespace, lock.Name, kube.options...)
 		case worker.ConfigMap:

@@ -1,0 +1,197 @@
+package etcd_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
+	"google.golang.org/grpc"
+
+	"github.com/leasehold/leasehold/election/driver"
+)
+
+// guard is nil if the key is missing.
+func (s *site) guard() *mvccpb.KeyValue {
+	for _, kv := range s.do(clientv3.OpGet(s.name + guardKey)).Get().Kvs {
+		return kv
+	}
+	return nil
+}
+
+// queue starts a Mutex, as etcdctl lock does, and returns once that has its key. The
+// result reports whether it has won.
+func (s *site) queue() (won func() bool) {
+	session, locked := s.session(), make(chan struct{})
+	ctx, cancel := context.WithCancel(s.ctx)
+	var err error
+	go func() {
+		defer close(locked)
+		err = concurrency.NewMutex(session, s.name).Lock(ctx)
+	}()
+	s.Cleanup(func() {
+		cancel()
+		<-locked
+	})
+	s.until("it has a key", func() bool {
+		keys := s.do(clientv3.OpGet(s.name+"/", clientv3.WithLastCreate()...)).Get().Kvs
+		return len(keys) > 0 && keys[0].Lease == int64(session.Lease())
+	})
+	return func() bool {
+		select {
+		case <-locked:
+			require.NoError(s, err)
+			return true
+		default:
+			return false
+		}
+	}
+}
+
+func TestConcurrencyWaitsForTheRelease(t *testing.T) {
+	s := newSite(t)
+	race := s.race(roomy)
+	a := race.enter("a", shared.Config())
+	first := race.term(1)
+	won := s.queue()
+	b := race.standby("b", shared.Config())
+	race.keeps(first, time.Second)
+	assert.False(t, won())
+	assert.Equal(t, "a", b.Status().Leader)
+	leader, err := concurrency.NewElection(s.session(), s.name).Leader(s.ctx)
+	require.NoError(t, err)
+	assert.True(t, strings.HasPrefix(string(leader.Kvs[0].Value), "a_"))
+
+	a.stop()
+	assert.Nil(t, s.guard())
+	s.until("it follows", won)
+	throughout(time.Second, func() { require.Equal(t, 1, race.count()) })
+}
+
+func TestConcurrencyWaitsOutALeaderThatIsCutOff(t *testing.T) {
+	t.Parallel()
+	// The guard's lease is kept alive every 2 s.
+	for _, age := range []time.Duration{0, 1900 * time.Millisecond, 8 * time.Second} {
+		t.Run(age.String(), func(t *testing.T) {
+			s := newSite(t)
+			network := s.relay(shared.Members[0].Addr)
+			race := s.race(brisk)
+			race.enter("a", shared.Config(network.Addr()))
+			race.term(1)
+			time.Sleep(age)
+			network.Cut()
+			defer network.Heal()
+			s.until("it takes over", s.queue())
+			assert.False(t, race.term(race.count()).Valid())
+		})
+	}
+}
+
+func TestGuardOutlastsTheLongestLease(t *testing.T) {
+	s := newSite(t)
+	s.stretching(s.dial(), short)
+	left, err := s.admin.TimeToLive(s.ctx, clientv3.LeaseID(s.guard().Lease))
+	require.NoError(t, err)
+	assert.Greater(t, time.Duration(left.GrantedTTL)*time.Second, longest)
+}
+
+func TestTakeoverKeepsTheGuardAheadOfThoseWaiting(t *testing.T) {
+	s := newSite(t)
+	s.stretching(s.dial(), short)
+	won := s.queue()
+	next := s.acquired(s.dial())
+	require.NoError(t, next.renew())
+	assert.False(t, won())
+
+	late := s.claim(s.dial())
+	basis := s.get(late.conn)
+	s.do(clientv3.OpDelete(s.name + guardKey))
+	s.until("it has won", won)
+	require.ErrorIs(t, late.acquire(basis), driver.ErrConflict)
+	require.ErrorIs(t, next.renew(), driver.ErrConflict)
+}
+
+func TestSessionBehindAnotherHoldersGuardHoldsTheLock(t *testing.T) {
+	s := newSite(t)
+	c := s.stretching(s.dial(), short)
+	// As after a takeover by a version, or a role, that writes no guard.
+	s.do(clientv3.OpPut(s.name+guardKey, "former_01", clientv3.WithIgnoreLease()))
+	s.queue()
+	require.ErrorIs(t, c.renew(), driver.ErrConflict)
+}
+
+func TestRenewalPutsBackALostGuard(t *testing.T) {
+	s := newSite(t)
+	c := s.acquired(s.dial())
+	for _, lose := range []func(){
+		func() { s.do(clientv3.OpDelete(s.name + guardKey)) },
+		func() { require.NoError(t, errorOf(s.admin.Revoke(s.ctx, clientv3.LeaseID(s.guard().Lease)))) },
+		func() { s.do(clientv3.OpPut(s.name+guardKey, c.last.Holder)) },
+	} {
+		lose()
+		require.NoError(t, c.renew())
+		assert.Equal(t, c.last.Holder, string(s.guard().GetValue()))
+		assert.NotZero(t, s.guard().GetLease())
+	}
+}
+
+func TestRenewalMovesTheGuardOffALeaseThatIsNotKeptAlive(t *testing.T) {
+	s := newSite(t)
+	config := shared.Config()
+	config.DialOptions = []grpc.DialOption{grpc.WithChainStreamInterceptor(
+		func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, grpc.Streamer, ...grpc.CallOption) (grpc.ClientStream, error) {
+			return nil, rpctypes.ErrGRPCTimeout
+		})}
+	c := s.acquired(s.dialWith(config))
+	before := s.guard()
+	s.until("the guard has moved", func() bool {
+		time.Sleep(time.Second)
+		require.NoError(t, c.renew())
+		return s.guard().Lease != before.Lease
+	})
+	assert.Equal(t, before.CreateRevision, s.guard().CreateRevision)
+}
+
+func TestRenewalFailsWithoutItsGuard(t *testing.T) {
+	s := newSite(t)
+	c := s.acquired(s.dial())
+	c.conn = s.dialWith((&wire{refuse: pb.Lease_LeaseGrant_FullMethodName}).config())
+	err := c.renew()
+	require.ErrorContains(t, err, guardKey)
+	assert.NotErrorIs(t, err, driver.ErrConflict)
+}
+
+func TestRoleWithoutTheGuardWorksAndIsTold(t *testing.T) {
+	s := securedSite(t)
+	config := s.user("billing", withoutGuard)
+	race := s.race(roomy)
+	a := race.enter("a", config)
+	first := race.term(1)
+	b := race.standby("b", config)
+	race.keeps(first, time.Second)
+	a.stop()
+	race.term(2)
+	s.until("the next leader is told", b.logged("lacks readwrite on the key"))
+	assert.Equal(t, 1, strings.Count(a.log.String(), s.name+guardKey), a.log.String())
+	assert.Nil(t, s.guard())
+}
+
+func TestGuardIsTakenUpOnceItIsGranted(t *testing.T) {
+	s := securedSite(t)
+	c := s.claim(s.dialWith(s.user("billing", withoutGuard)))
+	c.last.Duration = 200 * time.Millisecond
+	require.NoError(t, c.acquire(s.get(c.conn)))
+	require.ErrorIs(t, c.seen.Warning, rpctypes.ErrPermissionDenied)
+	s.grantGuard("billing")
+	s.until("the guard is there", func() bool {
+		require.NoError(t, c.renew())
+		return c.seen.Warning == nil && s.guard() != nil
+	})
+}
