@@ -40,10 +40,12 @@ type client struct {
 	// token is nil until the first login. It isn't shared between clients,
 	// because a restored etcd can hang on a token from before the restore.
 	token atomic.Pointer[string]
+	// loggingIn lets one call at a time do so, as each costs etcd a password hash.
+	loggingIn chan struct{}
 }
 
 func newClient(config clientv3.Config, endpoint string, login login) *client {
-	c := &client{endpoint: endpoint, login: login}
+	c := &client{endpoint: endpoint, login: login, loggingIn: make(chan struct{}, 1)}
 	// The first endpoint's scheme decides on TLS for all, so narrow them afterwards.
 	if c.etcd, c.unusable = clientv3.New(config); c.unusable == nil {
 		c.etcd.SetEndpoints(endpoint)
@@ -78,19 +80,30 @@ func (c *client) call(ctx context.Context, rpc func(context.Context, *grpc.Clien
 		}
 		return clientv3.ContextError(ctx, rpc(ctx, c.etcd.ActiveConnection()))
 	}
-	if token := c.token.Load(); token != nil {
-		if err := try(*token); !c.hasPassword() || !needsLogin(err) {
+	known := c.token.Load()
+	if known != nil {
+		if err := try(*known); !c.hasPassword() || !needsLogin(err) {
 			return err
 		}
 	}
-	token, err := c.logIn(ctx)
+	token, err := c.logIn(ctx, known)
 	if err != nil {
 		return err
 	}
 	return try(token)
 }
 
-func (c *client) logIn(ctx context.Context) (string, error) {
+// logIn replaces the stale token, unless another call has done so meanwhile.
+func (c *client) logIn(ctx context.Context, stale *string) (string, error) {
+	select {
+	case c.loggingIn <- struct{}{}:
+		defer func() { <-c.loggingIn }()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	if token := c.token.Load(); token != stale {
+		return *token, nil
+	}
 	reply, err := pb.NewAuthClient(c.etcd.ActiveConnection()).Authenticate(ctx,
 		&pb.AuthenticateRequest{Name: c.login.user, Password: c.login.password})
 	if err = clientv3.ContextError(ctx, err); err != nil && !errors.Is(err, rpctypes.ErrAuthNotEnabled) {

@@ -7,7 +7,6 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	"google.golang.org/grpc"
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/etcdrecord"
@@ -19,10 +18,7 @@ func (c *conn) LookBack(ctx context.Context, claimed driver.Observation) (past d
 		if uint64(from) > claimed.Revision {
 			return past, errors.New("etcd's history has been compacted past the claim")
 		}
-		err = c.client.call(ctx, func(ctx context.Context, cc *grpc.ClientConn) (err error) {
-			from, err = c.replay(ctx, cc, max(from, 1), &claimed, &past)
-			return err
-		})
+		from, err = c.replay(ctx, from, &claimed, &past)
 	}
 	if err != nil {
 		return past, c.explain(watching, err)
@@ -32,13 +28,14 @@ func (c *conn) LookBack(ctx context.Context, claimed driver.Observation) (past d
 
 // replay notes the states from a revision up to the claim. If that revision has been
 // compacted, it returns the one to start from instead.
-func (c *conn) replay(ctx context.Context, cc *grpc.ClientConn, from int64, claimed *driver.Observation, past *driver.Past) (compacted int64, err error) {
-	stream, err := c.subscribe(ctx, cc, &pb.WatchCreateRequest{StartRevision: from, PrevKv: true})
+func (c *conn) replay(ctx context.Context, from int64, claimed *driver.Observation, past *driver.Past) (compacted int64, err error) {
+	w, err := c.subscribe(ctx, &pb.WatchCreateRequest{StartRevision: from, PrevKv: true})
 	if err != nil {
 		return 0, err
 	}
+	defer c.unsubscribe(w)
 	for {
-		response, err := receive(stream)
+		response, err := w.receive(ctx)
 		if compacted = response.GetCompactRevision(); compacted != 0 {
 			return compacted, nil
 		} else if err != nil {

@@ -118,6 +118,7 @@ func (c *conn) sending(t *etcdrules.Txn, g etcdrules.Guard) {
 		}
 	}
 	u.Sending(t, now)
+	u.Latest.Basis = nil // A restore needs none, and it is large.
 	u.writes++
 	if t.Effect == etcdrules.Free {
 		return

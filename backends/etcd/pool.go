@@ -57,6 +57,7 @@ type sharedClient struct {
 	// These are guarded by pool.mu.
 	users  int
 	batch  *batch
+	stream *stream
 	grants map[time.Duration]*pendingGrant
 }
 
@@ -94,7 +95,7 @@ func sameConfig(a, b clientv3.Config) bool {
 // now counts a suspend, as native leases run on meanwhile.
 func (p *pool) now() time.Duration { return p.clock.Elapsed() }
 
-// join gives s the client that works best, or if fresh one that s has never had. A new
+// join gives s the client that works best, or as its second one that it has never had. A new
 // one is on the next endpoint: one on all of them would send a share of its calls to a
 // member that is black-holed.
 func (p *pool) join(s *store, fresh bool) *sharedClient {
@@ -107,10 +108,11 @@ func (p *pool) join(s *store, fresh bool) *sharedClient {
 		p.crew = crew
 	}
 	c := p.bestClient()
-	if c != nil && fresh {
+	another := fresh || s.conns > 0
+	if c != nil && another {
 		c = p.open[len(p.open)-1]
 	}
-	if c == nil || fresh && (c.serial <= s.newestClient || p.now()-c.born > freshFor) {
+	if c == nil || another && c.serial <= s.newestClient || fresh && p.now()-c.born > freshFor {
 		endpoint := p.config.Endpoints[p.made%uint64(len(p.config.Endpoints))]
 		p.made++
 		c = &sharedClient{

@@ -3,12 +3,10 @@ package etcd
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"google.golang.org/grpc"
 
 	"github.com/leasehold/leasehold/election/driver"
 )
@@ -16,66 +14,28 @@ import (
 // Watch subscribes and then reads, so that it misses nothing and needs no
 // history, which may have been compacted.
 func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
-	var readErr error
-	err := c.client.call(ctx, func(streamCtx context.Context, cc *grpc.ClientConn) error {
-		stream, err := c.subscribe(streamCtx, cc, &pb.WatchCreateRequest{})
-		if err != nil {
-			return err
-		}
-		if _, err := receive(stream); err != nil {
-			return err
-		}
-		var s *snapshot
-		if s, readErr = c.transact(ctx, reading, nil); readErr != nil {
-			return nil
-		}
+	w, err := c.subscribe(ctx, &pb.WatchCreateRequest{})
+	if err != nil {
+		return c.explain(watching, err)
+	}
+	defer c.unsubscribe(w)
+	s, err := c.transact(ctx, reading, nil)
+	if err != nil {
+		return err
+	}
+	changed := func() {
+		c.prepare(ctx)
 		deliver(c.learnAndObserve(ctx, s))
-		for {
-			response, err := receive(stream)
-			if err != nil {
-				return err
-			}
-			c.prepare(ctx)
-			s.follow(response.Events, func() { deliver(c.learnAndObserve(ctx, s)) })
+	}
+	for changed(); ; {
+		response, err := w.receive(ctx)
+		if errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, errBacklog) {
+			return nil
+		} else if err != nil {
+			return c.explain(watching, err)
 		}
-	})
-	if err == nil || errors.Is(err, rpctypes.ErrCompacted) {
-		return readErr
+		s.follow(response.Events, changed)
 	}
-	return c.explain(watching, err)
-}
-
-// subscribe watches all of the lock's keys. "." and "/" are neighbours, so one range
-// spans them, and each revision arrives whole.
-func (c *conn) subscribe(ctx context.Context, cc *grpc.ClientConn, request *pb.WatchCreateRequest) (pb.Watch_WatchClient, error) {
-	stream, err := pb.NewWatchClient(cc).Watch(ctx)
-	if err == nil {
-		request.Key, request.RangeEnd = []byte(c.keys.alive), []byte(c.keys.end)
-		// Recv tells why a stream broke.
-		_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: request}})
-	}
-	return stream, err
-}
-
-func receive(stream pb.Watch_WatchClient) (*pb.WatchResponse, error) {
-	response, err := stream.Recv()
-	switch {
-	case err != nil:
-		return nil, err
-	case response.CompactRevision != 0:
-		return response, rpctypes.ErrGRPCCompacted
-	case !response.Canceled:
-		return response, nil
-	}
-	// A refusal arrives as the text of the error.
-	for _, refusal := range []error{
-		rpctypes.ErrGRPCPermissionDenied, rpctypes.ErrGRPCInvalidAuthToken, rpctypes.ErrGRPCAuthOldRevision, rpctypes.ErrGRPCUserEmpty,
-	} {
-		if response.CancelReason == refusal.Error() {
-			return nil, refusal
-		}
-	}
-	return nil, fmt.Errorf("the watch was cancelled: %s", response.CancelReason)
 }
 
 // follow applies whole revisions, and calls changed after each that concerns the lock.

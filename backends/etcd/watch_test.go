@@ -2,6 +2,8 @@ package etcd_test
 
 import (
 	"context"
+	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -92,4 +94,41 @@ func TestMemberWithoutQuorumEndsWatchesAndServesNoRead(t *testing.T) {
 	require.ErrorIs(t, err, rpctypes.ErrNoLeader)
 	_, err = conn.Get(s.ctx)
 	require.ErrorIs(t, err, rpctypes.ErrNoLeader)
+}
+
+func TestWatchesShareAStreamAndEndApart(t *testing.T) {
+	s := securedSite(t)
+	config := s.user("billing", documented)
+	var streams, logins atomic.Int64
+	config.DialOptions = []grpc.DialOption{
+		grpc.WithChainStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+			streams.Add(1)
+			return open(ctx, desc, cc, method, options...)
+		}),
+		grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			if method == pb.Auth_Authenticate_FullMethodName {
+				logins.Add(1)
+			}
+			return invoke(ctx, method, request, reply, cc, options...)
+		}),
+	}
+	const locks = 20
+	var all []<-chan driver.Observation
+	for i := range locks {
+		all = append(all, s.watch(s.named(fmt.Sprint(s.name, ".", i)).dialWith(config)))
+	}
+	for _, sights := range all {
+		require.Equal(t, driver.Absent, (<-sights).State)
+	}
+	assert.Less(t, streams.Load(), int64(locks/2))
+	assert.Less(t, logins.Load(), int64(locks/2))
+
+	denied := s.named("other").dialWith(config).(driver.Watcher).Watch(s.ctx, func(driver.Observation) {})
+	require.ErrorIs(t, denied, rpctypes.ErrPermissionDenied)
+	ctx, cancel := context.WithCancel(s.ctx)
+	require.ErrorIs(t, s.dialWith(config).(driver.Watcher).Watch(ctx, func(driver.Observation) { cancel() }), context.Canceled)
+	for i, sights := range all {
+		own := s.named(fmt.Sprint(s.name, ".", i))
+		assert.Equal(t, own.acquired(own.dial()).last.Holder, (<-sights).Holder)
+	}
 }
