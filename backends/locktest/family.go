@@ -48,7 +48,7 @@ func siblingsAreApart(f *fixture) {
 		startsAbsent(each)
 		c := each.leader(each.Store.Name())
 		if historian, ok := c.conn.(driver.Historian); ok {
-			if past, err := historian.LookBack(f.ctx, c.seen); !optional(err) {
+			if past, err := historian.LookBack(f.ctx, c.seen); !unoffered(err) {
 				f.NoError(err, "LookBack")
 				f.Zero(past, "the past of %s", each.Store.Name())
 			}

@@ -210,6 +210,9 @@ func optional(err error) bool {
 	return ok && denied.Optional
 }
 
+// unoffered reports whether err says that there is no watch, or no history.
+func unoffered(err error) bool { return optional(err) || errors.Is(err, errors.ErrUnsupported) }
+
 func (c *claimant) acquire(basis driver.Observation) outcome {
 	return c.prepare(driver.Conn.Acquire, basis, false)()
 }

@@ -1,7 +1,6 @@
 package locktest
 
 import (
-	"errors"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
@@ -24,7 +23,7 @@ func (c *claimant) lookBack(claimed driver.Observation) driver.Past {
 		past, err = c.conn.(driver.Historian).LookBack(f.ctx, claimed)
 		return claimed, err
 	}).err
-	if optional(err) || errors.Is(err, errors.ErrUnsupported) {
+	if unoffered(err) {
 		f.t.Skip(noHistory)
 	}
 	f.NoError(err, "LookBack")

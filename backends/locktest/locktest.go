@@ -12,7 +12,7 @@ import (
 
 // Subject is a store under test. Its hooks act behind the store's back, as a
 // person or another program would. A check of safety whose hook is missing fails,
-// unless Waive names that hook. Edit and Disconnect are optional.
+// unless Waive names that hook. Edit, Backup and Disconnect are optional.
 type Subject struct {
 	// Store must not hold a record yet.
 	Store driver.Store
@@ -30,6 +30,8 @@ type Subject struct {
 	Usurp func(holder string) error
 	// Edit changes something beside the record, such as a label.
 	Edit func() error
+	// Backup copies the record and its version, and returns what puts them back.
+	Backup func() (restore func() error, err error)
 
 	// Disconnect breaks the open connections or watches. New ones work.
 	Disconnect func() error

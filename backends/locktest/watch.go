@@ -2,7 +2,6 @@ package locktest
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/leasehold/leasehold/election/driver"
@@ -36,7 +35,7 @@ func (f *fixture) watch() *watch {
 				case <-ctx.Done():
 				}
 			})
-			if optional(err) || errors.Is(err, errors.ErrUnsupported) {
+			if unoffered(err) {
 				w.refusal = err
 				return
 			}
