@@ -5,6 +5,7 @@ package proc
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -65,6 +66,9 @@ func (p *Process) Kill() {
 
 // Terminate sends SIGTERM and does not wait.
 func (p *Process) Terminate() error { return p.cmd.Process.Signal(syscall.SIGTERM) }
+
+// Signal does not wait either.
+func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 
 // Stop asks the process to exit, kills it after grace, and waits for it.
 func (p *Process) Stop(grace time.Duration) {

@@ -103,7 +103,10 @@ func withCacheEntry(name string, use func(entry string) (string, error)) (string
 }
 
 func output(program string, args ...string) (string, error) {
-	cmd := exec.Command(program, args...)
+	return outputOf(exec.Command(program, args...))
+}
+
+func outputOf(cmd *exec.Cmd) (string, error) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -29,6 +29,8 @@ type server struct {
 	program string
 	args    []string
 	logFile string
+	// prepare, if set, changes the command before it starts.
+	prepare func(*exec.Cmd)
 
 	launching sync.Mutex
 	process   atomic.Pointer[proc.Process]
@@ -49,6 +51,9 @@ func (s *server) launch() error {
 	defer log.Close()
 	cmd := exec.Command(s.program, s.args...)
 	cmd.Stdout, cmd.Stderr = log, log
+	if s.prepare != nil {
+		s.prepare(cmd)
+	}
 	process, err := proc.Start(cmd)
 	s.process.Store(process)
 	s.paused.Store(false)

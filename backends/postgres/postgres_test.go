@@ -1,0 +1,74 @@
+package postgres_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
+
+	"github.com/leasehold/leasehold/backends/postgres"
+	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/test/rig/testenv"
+)
+
+func TestBadInputIsRefusedWithoutThePassword(t *testing.T) {
+	for _, c := range []struct{ connString, name, reason string }{
+		{"postgres://u:sesame@localhost/db", "", "is empty"},
+		{"postgres://u:sesame@localhost/db", strings.Repeat("x", 513), "at most 512"},
+		{"postgres://u:sesame@localhost/db", "a\x00", "control characters"},
+		{"billing", "postgres://u:sesame@localhost/db", "looks like a connection string"},
+		{"postgres://u:sesame@localhost:x/db", "x", "invalid"},
+		{"postgres://u:sesame@localhost/db?sslmode=maybe", "x", "sslmode"},
+		{"postgres://u:sesame@localhost/db?sslmode=verify-full&sslrootcert=/no/ca", "x", "/no/ca"},
+		{"postgres://u:sesame%zz@localhost/db", "x", "percent-encoded"},
+		{"postgres://u:sesame/sesame@localhost/db", "x", "percent-encoded"},
+		{"postgres://u:12/sesame@localhost/db", "x", "percent-encoded"},
+		{"postgres://u:a@sesame@localhost/db", "x", "percent-encoded"},
+		{"jdbc:postgresql://u:sesame@localhost/db?ssl=true", "x", "percent-encoded"},
+		{"u:sesame@localhost/db", "x", "percent-encoded"},
+		{"host=localhost password=open sesame", "x", "invalid"},
+		{"host=localhost password='sesame", "x", "invalid"},
+	} {
+		_, err := postgres.New(c.connString, c.name)
+		require.ErrorContains(t, err, c.reason, c.connString)
+		require.NotContains(t, fmt.Sprintf("%v %#v", err, err), "sesame")
+	}
+}
+
+func TestWrongPasswordIsDeniedAndNotRepeated(t *testing.T) {
+	db := newTenant(t)
+	wrong := strings.Replace(db.url(), testenv.PostgresPassword, "wrong-sesame", 1) + "&pool_max_conns=4"
+	_, err := db.dial(wrong).Get(t.Context())
+	denied, ok := errors.AsType[*driver.DeniedError](err)
+	require.True(t, ok, err)
+	require.ErrorContains(t, err, "password authentication failed")
+	require.NotContains(t, fmt.Sprintf("%v %#v %+v", err, denied.Err, db.lock(wrong)), "sesame")
+
+	lock, err := postgres.New(wrong, "x", postgres.WithBeforeConnect(func(_ context.Context, config *pgconn.Config) error {
+		config.Password = testenv.PostgresPassword
+		return nil
+	}))
+	require.NoError(t, err)
+	conn := lock.Stores()[0].Dial(false)
+	defer conn.Close()
+	_, err = conn.Get(t.Context())
+	require.NoError(t, err)
+}
+
+func TestSiblingsShareAConnection(t *testing.T) {
+	db := newTenant(t)
+	store := db.lock(db.url()).Stores()[0]
+	for seat := range 5 {
+		sibling, err := store.(driver.Family).Sibling(fmt.Sprint("seat-", seat))
+		require.NoError(t, err)
+		conn := sibling.Dial(false)
+		defer conn.Close()
+		_, err = db.take(conn, 1)
+		require.NoError(t, err)
+	}
+	require.Equal(t, "1", db.must("SELECT count(*) FROM pg_stat_activity WHERE usename = '"+db.role+"'"))
+}
