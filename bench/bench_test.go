@@ -125,7 +125,7 @@ func TestShards(t *testing.T) {
 		}
 		assert.Positive(t, s.RequestsPerSecond, s.Contender)
 		assert.Positive(t, s.PlainRequestsPerSecond, s.Contender)
-		for _, change := range []measure.Change{s.Join, s.Leave, s.Kill, s.Crash} {
+		for _, change := range []measure.Change{s.Join, s.Leave, s.SlowLeave, s.Kill, s.Crash, s.Partition} {
 			assert.Positive(t, change.Gap.P50, s.Contender)
 			assert.GreaterOrEqual(t, change.Gap.N, change.Needed, s.Contender)
 		}

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/leasehold/leasehold/test/rig/fleet"
 	"github.com/leasehold/leasehold/test/rig/history"
 	"github.com/leasehold/leasehold/test/rig/proc"
+	"github.com/leasehold/leasehold/test/rig/relay"
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
@@ -18,7 +20,7 @@ type group struct {
 	rig    *Rig
 	fleet  fleet.Fleet
 	config worker.Config
-	// live is in order of start.
+	// live is in the order in which they are lost.
 	live []*fleet.Worker
 	// killed says when, for those that couldn't report the end of their work.
 	killed map[string]time.Duration
@@ -82,12 +84,14 @@ func (g *group) awaitBalance(ctx context.Context) {
 	}
 }
 
-func (g *group) start() {
+func (g *group) start() { g.startWith(g.config) }
+
+func (g *group) startWith(config worker.Config) {
 	if g.err != nil {
 		return
 	}
 	var w *fleet.Worker
-	w, g.err = g.fleet.Start(fleet.Leasehold, g.config)
+	w, g.err = g.fleet.Start(fleet.Leasehold, config)
 	g.live = append(g.live, w)
 }
 
@@ -110,7 +114,47 @@ func (g *group) kill(ctx context.Context, into *Change, how func(*fleet.Process)
 	})
 }
 
-// lose strikes the oldest replica.
+// admit starts a replica that differs from the others, and makes it the next to be lost.
+func (g *group) admit(ctx context.Context, config worker.Config) {
+	g.startWith(config)
+	if g.awaitBalance(ctx); g.err == nil {
+		last := len(g.live) - 1
+		g.live[0], g.live[last] = g.live[last], g.live[0]
+	}
+}
+
+// partition cuts a replica off from the store. It lives on, so there is no proof of death.
+func (g *group) partition(ctx context.Context, c Contender, into *Change) {
+	wire, err := relay.NewTCP(g.rig.address(c))
+	if err != nil {
+		g.err = err
+		return
+	}
+	defer wire.Close()
+	config, route := g.config, g.rig.via(c, wire.Addr())
+	config.Kube, config.Endpoints = route.Kube, route.Endpoints
+	g.admit(ctx, config)
+	victim := g.live[0]
+	if g.lose(ctx, into, func(*fleet.Worker) { wire.Cut() }); g.err == nil {
+		victim.Kill()
+	}
+}
+
+// leaveSlowly shuts down a replica with one shard that is slow to drain. Its Balanced is that of the other shards.
+func (g *group) leaveSlowly(ctx context.Context, into *Change) {
+	config := g.config
+	config.Drain, config.DrainsOne = g.rig.SlowDrain(), true
+	g.admit(ctx, config)
+	into.slow = 1
+	at := history.Now()
+	if g.leave(ctx, into); g.err == nil && !slices.ContainsFunc(g.histories(), func(spans history.History) bool {
+		return spans[len(spans)-1].Start >= at+config.Drain
+	}) {
+		g.err = errors.New("no shard was slow to drain")
+	}
+}
+
+// lose strikes the first replica.
 func (g *group) lose(ctx context.Context, into *Change, strike func(*fleet.Worker)) {
 	if g.err != nil {
 		return
@@ -126,13 +170,18 @@ func (g *group) lose(ctx context.Context, into *Change, strike func(*fleet.Worke
 
 // note adds the terms that began after an event, which made it necessary for so many shards to move.
 func (g *group) note(into *Change, at time.Duration, needed int) {
-	last := at
+	var starts []time.Duration
 	for _, spans := range g.histories() {
 		for i := 1; i < len(spans); i++ {
 			if start := spans[i].Start; start > at {
-				last, into.gaps = max(last, start), append(into.gaps, start-spans[i-1].End)
+				starts, into.gaps = append(starts, start), append(into.gaps, start-spans[i-1].End)
 			}
 		}
+	}
+	slices.Sort(starts)
+	last := at
+	if prompt := len(starts) - into.slow; prompt > 0 {
+		last = starts[prompt-1]
 	}
 	into.balanced, into.Needed = append(into.balanced, last-at), into.Needed+needed
 	into.Balanced, into.Gap = quantilesOf(into.balanced), quantilesOf(into.gaps)

@@ -22,8 +22,8 @@ type Sharding struct {
 	Fewest, Most int
 
 	// The rest is leasehold's alone. PlainRequestsPerSecond are those of one plain leader for each replica.
-	PlainRequestsPerSecond           float64 `json:",omitempty"`
-	Join, Leave, Kill, Crash, Outage Change  `json:",omitzero"`
+	PlainRequestsPerSecond                                 float64 `json:",omitempty"`
+	Join, Leave, SlowLeave, Kill, Crash, Partition, Outage Change  `json:",omitzero"`
 }
 
 // Change is what one kind of event did to a group, over all trials.
@@ -35,10 +35,15 @@ type Change struct {
 	Needed int
 
 	balanced, gaps []time.Duration
+	// slow is how many of each event's moves Balanced leaves out.
+	slow int
 }
 
 // ShortOutage is one that every term outlasts.
 func (p *Plan) ShortOutage() time.Duration { return p.Timings.Window() / 2 }
+
+// SlowDrain is how long one shard takes to drain in Sharding.SlowLeave.
+func (p *Plan) SlowDrain() time.Duration { return p.Timings.LeaseDuration / 3 }
 
 // Sharded contenders are in the section on shards. The tuned client-go stands for both.
 func (c Contender) Sharded() bool { return c.Headline() && c.Ungated() && !c.Basic && c.releases() }
@@ -106,6 +111,11 @@ func (r *Rig) runGroup(ctx context.Context, s *Sharding) error {
 	}
 	g.kill(ctx, &s.Crash, (*fleet.Process).Crash)
 	g.join(ctx, &s.Join)
+
+	for range (r.Trials + 7) / 8 {
+		g.leaveSlowly(ctx, &s.SlowLeave)
+		g.partition(ctx, c, &s.Partition)
+	}
 
 	at := history.Now()
 	wire.Refuse()

@@ -34,7 +34,7 @@ const unjudged = -1
 func (p *page) shardChanges(s *Section[[]*measure.Sharding]) {
 	p.say("A join counts from the start of its process. A gap runs from the end of a shard's work, or its owner's death, to its next term. " +
 		"Target: no more moves than needed, balance within 2 s, and a gap of at most 250 ms after a drain. " +
-		"A crash without proof of death may take a second more than a plain election's, which the section on events has.")
+		"A partition, or a crash without proof of death, may take a second more than a plain election's, which the section on events has.")
 	var rows [][]string
 	for _, f := range s.Figures {
 		if !f.Contender.Ours() {
@@ -48,8 +48,10 @@ func (p *page) shardChanges(s *Section[[]*measure.Sharding]) {
 		}
 		row("join", f.Join, 2, 0.25)
 		row("leave", f.Leave, 2, 0.25)
+		row(fmt.Sprintf("leave, beside one shard that drains for %s", s.Plan.SlowDrain()), f.SlowLeave, 2, 0.25)
 		row("crash with proof of death", f.Kill, 2, 2)
 		row("crash without", f.Crash, unjudged, unjudged)
+		row("partition", f.Partition, unjudged, unjudged)
 		row(fmt.Sprintf("store refuses for %s", s.Plan.ShortOutage()), f.Outage, 0, 0)
 	}
 	p.table([]string{"", "event", "trials", "balanced after, p50 / p99", "moves", "needed", "gap p50 / p99", "target"}, rows)

@@ -51,6 +51,8 @@ type Config struct {
 	Neighbours int
 	// Drain is how long the work goes on after a shutdown, or after it was asked to hand over.
 	Drain time.Duration
+	// DrainsOne limits that to the first shard that is asked to move.
+	DrainsOne bool
 	// Step is the time between steps of work: 10ms if zero.
 	Step time.Duration
 	// Crowded candidates stand for processes on different machines, but share one.

@@ -21,9 +21,9 @@ const defaultStep = 10 * time.Millisecond
 // Candidate is one contender for a lock.
 type Candidate struct {
 	Config
-	id      int
-	drained chan struct{}
-	terms   atomic.Int64
+	id            int
+	drained       chan struct{}
+	terms, drains atomic.Int64
 }
 
 // Campaign runs one candidate until ctx ends. An error ends the process with status 1.
@@ -76,7 +76,12 @@ func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}
 // WorkOn takes steps during a term, of a shard if there are any, until the end of ctx has drained.
 func (c *Candidate) WorkOn(ctx context.Context, shard int, term Term) {
 	drained := make(chan struct{})
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(c.Drain, func() { close(drained) }) })()
+	defer context.AfterFunc(ctx, func() {
+		if c.drains.Add(1) == 1 || !c.DrainsOne {
+			time.Sleep(c.Drain)
+		}
+		close(drained)
+	})()
 	c.work(shard, term, drained)
 }
 
