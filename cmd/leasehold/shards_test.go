@@ -94,7 +94,9 @@ func TestStatusShowsAGroupOnEtcdUnderTheLocksOwnRole(t *testing.T) {
 	flags := " --lock etcd/billing --endpoints " + cluster.Members[0].URL() + " --cacert " + cluster.CA.File + " --cert " + holder.CertFile + " --key " + holder.KeyFile
 	var table statusTable
 	require.NoError(t, json.Unmarshal([]byte(newShell(t).run(0, "status -o json"+unhurried+flags).stdout.String()), &table))
+	renewed := table.Groups[0].Replicas[0].LastRenewal
+	assert.WithinDuration(t, time.Now(), renewed, patience)
 	assert.Equal(t, []statusGroup{{Lock: "etcd/billing", Count: 10, Replicas: []statusReplica{
-		{Seat: 1, Lock: "etcd/billing.seat-1", Identity: "a", Address: "a:80", Shards: 10, Share: 10, Pulse: "renewing"},
+		{Seat: 1, Lock: "etcd/billing.seat-1", Identity: "a", Address: "a:80", Shards: 10, Share: 10, Pulse: "renewing", LastRenewal: renewed},
 	}}}, table.Groups)
 }

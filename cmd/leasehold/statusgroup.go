@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"text/tabwriter"
+	"time"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/internal/machine/group"
@@ -32,7 +33,9 @@ type statusReplica struct {
 	Share    int          `json:"share"`
 	Leaving  bool         `json:"leaving,omitempty"`
 	Pulse    survey.Pulse `json:"pulse,omitempty"`
-	Error    string       `json:"error,omitempty"`
+	// LastRenewal is by our clock.
+	LastRenewal time.Time `json:"lastRenewal,omitzero"`
+	Error       string    `json:"error,omitempty"`
 }
 
 func (t *statusTable) addGroup(lock string, spread *survey.Spread) {
@@ -53,7 +56,8 @@ func (t *statusTable) addGroup(lock string, spread *survey.Spread) {
 		})
 	}
 	for i, seen := range spread.Pulses {
-		if g.Replicas[i].Pulse = seen.Pulse; seen.Err != nil {
+		g.Replicas[i].Pulse, g.Replicas[i].LastRenewal = seen.Pulse, seen.LastRenewal.Round(time.Millisecond)
+		if seen.Err != nil {
 			g.Replicas[i].Error = printable.Short(seen.Err.Error())
 		}
 	}

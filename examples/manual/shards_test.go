@@ -3,6 +3,8 @@ package manual_test
 import (
 	"context"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -41,5 +43,27 @@ func Example_shardGates() {
 
 	http.Handle("/healthz", group.HealthHandler())
 	http.Handle("/status", group.StatusHandler())
+	http.Handle("/owner", group.OwnerHandler())
 	prometheus.MustRegister(metrics.NewGroupCollector(group, "billing"))
+}
+
+func Example_shardRouting() {
+	group, err := shards.New(memory.New("billing"), 1000, election.Config{Address: "10.0.0.7:8080"})
+	check(err)
+	serve := http.NotFound
+	http.HandleFunc("/tenants/{tenant}/", func(w http.ResponseWriter, r *http.Request) {
+		tenant := r.PathValue("tenant")
+		owner, err := group.Owner(group.Of(tenant))
+		switch {
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		case owner.Self:
+			serve(w, r)
+		case owner.Address == "" || r.Header.Get("Shard-Forwarded") != "": // Two that disagree must not loop.
+			http.Error(w, "the owner is out of reach", http.StatusServiceUnavailable)
+		default:
+			r.Header.Set("Shard-Forwarded", "1")
+			httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: owner.Address}).ServeHTTP(w, r)
+		}
+	})
 }

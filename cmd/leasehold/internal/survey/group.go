@@ -20,7 +20,8 @@ type Spread struct {
 // SeatPulse is what has been seen of the claim that a table lists for a seat.
 type SeatPulse struct {
 	Pulse
-	Err error
+	LastRenewal time.Time
+	Err         error
 }
 
 // Spread is nil unless the record is a group's.
@@ -58,9 +59,9 @@ func (s *Spread) ObserveSeats(ctx context.Context, lock connect.Lock, settings S
 	readers := Each(seats, func(seat connect.Lock) *Reader { return Reach(ctx, seat, settings) })
 	took := Observe(ctx, readers, limit(readers), Undecided)
 	for i, reader := range readers {
-		pulse := SeatPulse{reader.Pulse, reader.Err}
+		pulse := SeatPulse{reader.Pulse, reader.LastRenewal, reader.Err}
 		if reader.ClaimID() != s.Seats[i].ClaimID {
-			pulse.Pulse = NoHolder
+			pulse.Pulse, pulse.LastRenewal = NoHolder, time.Time{}
 		}
 		s.Pulses = append(s.Pulses, pulse)
 		reader.Close()
