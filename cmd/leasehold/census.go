@@ -92,7 +92,10 @@ func (f *statusFlags) runCensus(cmd *cobra.Command) error {
 	for _, e := range found.Elections {
 		var checks []string
 		for _, finding := range doctor.Problems(e) {
-			checks = append(checks, finding.Check)
+			// Many a healthy holder renews less often than a plain status watches.
+			if finding.Check != doctor.UnseenCheck || f.unhealthy {
+				checks = append(checks, finding.Check)
+			}
 		}
 		if len(checks) > 0 || !f.unhealthy {
 			row := newStatusRow(&e.Snapshot)

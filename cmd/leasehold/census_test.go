@@ -112,6 +112,8 @@ func TestDoctorFindsEachProblemInANamespace(t *testing.T) {
 	s.keep(foreign{resource: "leases", name: "settled", holder: "a", transitions: 40, acquired: time.Now().Add(-time.Hour)})
 	s.keep(foreign{resource: "leases", name: "tossed", holder: "a"}, func(f *foreign) { f.holder += "a" })
 	s.plantOwned("life", nil)
+	s.keep(foreign{resource: "leases", name: "life", holder: "owner-0_1234"})
+	s.plant(foreign{resource: "leases", name: "wiped", seconds: 15})
 	s.plantOwned("settings", object{"key": "value"})
 	s.do(http.MethodPost, "configmaps", "", object{"metadata": object{"name": "plain"}}, nil)
 
@@ -130,8 +132,9 @@ func TestDoctorFindsEachProblemInANamespace(t *testing.T) {
 		require.Equal(t, []string{
 			"configmap/split fault split", "lease/dead advice stale", "configmap/legacy advice upgrade", "configmap/life advice for-life",
 			"configmap/moved advice stale", "lease/restless advice flapping", "lease/tossed advice flapping", "lease/vacant advice released",
+			"lease/wiped advice blanked",
 		}, found, name)
-		assert.Equal(t, "Elections in "+s.namespace+": 14. Healthy: 5.", report.Summary)
+		assert.Equal(t, "Elections in "+s.namespace+": 16. Healthy: 6.", report.Summary)
 		assert.Contains(t, report.Findings[4].Fix, "has moved to lease/"+s.namespace+"/moved for good, kubectl delete -n "+s.namespace+" configmap moved")
 	}
 }
@@ -178,9 +181,28 @@ func TestMissingRightsGiveAPartialAnswer(t *testing.T) {
 	rows, table := s.census(s.userOf(testenv.Rules{"leases": {"list"}}), 1, "-A --observe 0")
 	assert.Len(t, rows, 1)
 	assert.Equal(t, "a", rows["lease/billing"].Holder)
+	assert.Empty(t, rows["lease/billing"].Problems, "it was not watched")
 	require.Len(t, table.Missing, 2)
 	assert.Equal(t, "may not list ConfigMaps in all namespaces", table.Missing[0].Text)
 	assert.Equal(t, "may not list Leases in all namespaces, so only those in "+s.namespace+" were looked at", table.Missing[1].Text)
+
+	// This one works in another namespace, but may list them all.
+	user, err := server.User(s.namespace, testenv.Rules{"leases": {"list"}})
+	require.NoError(t, err)
+	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
+	named := object{"name": s.namespace}
+	require.NoError(t, server.Do(http.MethodPost, rbac+"clusterroles", object{
+		"metadata": named, "rules": []object{{"apiGroups": []string{""}, "resources": []string{"namespaces"}, "verbs": []string{"list"}}},
+	}, nil))
+	require.NoError(t, server.Do(http.MethodPost, rbac+"clusterrolebindings", object{
+		"metadata": named, "roleRef": object{"kind": "ClusterRole", "name": s.namespace}, "subjects": []object{{"kind": "User", "name": user.Name}},
+	}, nil))
+	for end := time.Now().Add(patience); time.Now().Before(end); time.Sleep(tick) {
+		if rows, _ = s.census(s.as(user.Config()), 1, "-A -n default --observe 0"); len(rows) > 0 {
+			break
+		}
+	}
+	assert.Contains(t, rows, "lease/billing")
 
 	report := s.userOf(testenv.Rules{"configmaps": {"list", "watch"}}).run(1, "doctor -n "+s.namespace+unhurried).stdout.String()
 	assert.Regexp(t, `1, of those that could be listed(?s:.*)may not list Leases in test-\d+\n +fix: ask for a Role there with list and watch on leases`, report)

@@ -117,6 +117,7 @@ func TestRecordCannotDriveTheTerminal(t *testing.T) {
 	plain.says("standing by")
 	for _, p := range []*process{
 		standby, plain,
+		s.admin().run(0, "status --timeout 1m --observe 0 -n "+s.namespace), s.admin().run(0, "doctor --timeout 1m --observe 0 -n "+s.namespace),
 		s.run(0, "status --timeout 1m --observe 0"+billing), s.run(0, "status --timeout 1m --observe 0 -o json"+billing),
 		s.run(0, "doctor --timeout 1m --observe 0"+billing), s.run(0, "doctor --timeout 1m --observe 0 -o json"+billing),
 	} {

@@ -196,6 +196,29 @@ func TestServiceFollowsTheLeaderAndIsClearedAfterIt(t *testing.T) {
 	require.ErrorIs(t, b.stop(), election.ErrLost)
 }
 
+func TestServiceIsKeptFromBehindAGate(t *testing.T) {
+	f := newFront(t)
+	config, gate := election.Config{Address: ipA + ":8080", LeaseDuration: time.Hour, Logger: slog.New(slog.DiscardHandler)}, election.NewGate()
+	elector, err := election.New(f.lock, config)
+	require.NoError(t, err)
+	service, err := kubeservice.New(f.user.Config(), f.namespace, "front", config)
+	require.NoError(t, err)
+	done := make(chan error, 1)
+	go func() {
+		done <- elector.RunGated(t.Context(), gate, func(ctx context.Context) (err error) {
+			for err == nil {
+				err = gate.Do(ctx, service.Keep)
+			}
+			return err
+		})
+	}()
+	f.awaitTarget(ipA)
+	elector.StepDown()
+	require.ErrorIs(t, <-done, election.ErrSteppedDown)
+	service.Wait()
+	assert.Empty(t, f.target())
+}
+
 func TestServiceIsRepairedAndOtherwiseLeftAlone(t *testing.T) {
 	f := newFront(t)
 	link := kubeRelay(t)

@@ -13,7 +13,11 @@ import (
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/lockspec"
+	"github.com/leasehold/leasehold/internal/printable"
 )
+
+// UnseenCheck is the finding on a holder that neither renewed nor went stale.
+const UnseenCheck = "unseen"
 
 const splitCheck = "split"
 
@@ -66,14 +70,14 @@ func describeFlapping(e *census.Election) string {
 }
 
 func kubectlDelete(lock lockspec.Lock) string {
-	return fmt.Sprintf("kubectl delete -n %s %s %s", lock.Namespace, lock.Kind, lock.Name)
+	return printable.Text(fmt.Sprintf("kubectl delete -n %s %s %s", lock.Namespace, lock.Kind, lock.Name))
 }
 
 func (n *notes) checkPulse(e *census.Election) {
 	holder := holderOf(&e.Snapshot)
 	fix := "start a replica, or read the log of one that runs; if the application is gone, " + kubectlDelete(e.Spec)
 	if e.Namesake != nil && e.Namesake.Pulse.Live() {
-		fix = fmt.Sprintf("if the election has moved to %s for good, %s", e.Namesake.Lock, kubectlDelete(e.Spec))
+		fix = fmt.Sprintf("if the election has moved to %s for good, %s", printable.Text(e.Namesake.Lock), kubectlDelete(e.Spec))
 	}
 	switch {
 	case e.Token == math.MaxUint64, e.Spread != nil:
@@ -84,7 +88,7 @@ func (n *notes) checkPulse(e *census.Election) {
 	case e.Pulse == survey.Stale:
 		n.find(Advice, "stale", holder+" has stopped renewing, and nobody took over", fix)
 	case e.Pulse == survey.Unseen && !e.Flaps():
-		n.find(Advice, "unseen", holder+" holds it, and was not seen to renew", observeLonger(&e.Snapshot))
+		n.find(Advice, UnseenCheck, holder+" holds it, and was not seen to renew", observeLonger(&e.Snapshot))
 	case e.State == driver.Released && !e.Flaps():
 		n.find(Advice, "released", "it was released, and nobody took it", fix)
 	case e.State == driver.Blanked, e.State == driver.Garbled:
