@@ -142,7 +142,7 @@ func (t *taker) addSeats(table *record) {
 		spec.Name += "." + group.SeatSuffix(seat.Number)
 		var seen survey.SeatPulse
 		if r := t.records[spec]; r != nil && r.ClaimID() == seat.ClaimID {
-			seen.Pulse = r.Pulse
+			seen.Pulse, seen.LastRenewal = r.Pulse, r.LastRenewal
 		}
 		table.Spread.Pulses = append(table.Spread.Pulses, seen)
 	}
