@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestMain(m *testing.M) {
 }
 
 const tiny = "-timings 2s/1400ms/200ms -profile healthy -profile p50=10ms,p99=50ms,hang=1%,fail=1% -profile p50=100ms,for=500ms,every=1s " +
-	"-duration 1s -sweep 100ms -elections 1 -trials 1 -candidates 3 -handovers 2 -locks 2 -simulated 1m " +
+	"-duration 1s -sweep 100ms -elections 1 -trials 1 -candidates 3 -handovers 2 -locks 2 -simulated 1m -others 50 " +
 	"-contenders lease/leasehold,lease/client-go-tuned,etcd"
 
 // runTiny returns what a later run with -keep would read.
@@ -114,6 +115,18 @@ func TestScale(t *testing.T) {
 	}
 }
 
+func TestAFewLeasesAmongOthers(t *testing.T) {
+	t.Parallel()
+	results, _, _ := runTiny(t, "-sections namespace")
+	require.Len(t, results.Namespace.Figures, 2)
+	for _, traffic := range results.Namespace.Figures {
+		if runtime.GOOS == "linux" {
+			assert.Positive(t, traffic.Alone, traffic.Contender)
+			assert.Positive(t, traffic.Crowded, traffic.Contender)
+		}
+	}
+}
+
 func TestShards(t *testing.T) {
 	t.Parallel()
 	results, _, _ := runTiny(t, "-sections shards -shards 6 -peer-shards 2 -replicas 2")
@@ -145,7 +158,7 @@ func TestWithoutServers(t *testing.T) {
 
 func TestBadOptions(t *testing.T) {
 	for args, want := range map[string]string{
-		"-sections latncy":     `"latncy" is not a section; choose from latency`,
+		"-sections latncy":     `"latncy" is not a section; choose from footprint`,
 		"-contenders zk":       `"zk" names no contender`,
 		"-timings 15":          `write "15s"`,
 		"-timings 10s/20s":     "must be shorter than LeaseDuration",
@@ -165,4 +178,41 @@ func TestKeepNeedsAnEarlierRun(t *testing.T) {
 	o, err := parseOptions([]string{"-keep", "-out", t.TempDir()}, io.Discard)
 	require.NoError(t, err)
 	assert.ErrorContains(t, run(t.Context(), o, &servers, nil, io.Discard, io.Discard), "-keep needs the results.json of an earlier run")
+}
+
+func TestPublishingSomeSectionsKeepsTheOthers(t *testing.T) {
+	args := strings.Fields("-sections simulator -profile healthy -simulated 1m -publish -out " + t.TempDir())
+	o, err := parseOptions(args, io.Discard)
+	require.NoError(t, err)
+	o.published = t.TempDir()
+	require.ErrorContains(t, run(t.Context(), o, &servers, args, io.Discard, io.Discard), "needs the published figures of the others")
+
+	require.NoError(t, writeAll(&report.Results{
+		Speed:     &report.Section[measure.Speed]{Figures: measure.Speed{Simulator: 500, ClientGo: 100}},
+		Simulator: &report.Section[[]*measure.Simulation]{Conditions: report.Conditions{Command: "the old command"}},
+	}, o.published, "REPORT.md"))
+	require.NoError(t, run(t.Context(), o, &servers, args, io.Discard, io.Discard))
+	page, err := os.ReadFile(filepath.Join(o.published, "REPORT.md"))
+	require.NoError(t, err)
+	assert.Contains(t, string(page), "| 5 × client-go under synctest | – | 4 × | met |")
+	assert.Contains(t, string(page), `make bench ARGS="-sections simulator -profile healthy -simulated 1m -publish"`)
+	assert.NotContains(t, string(page), "the old command")
+}
+
+func TestFlagsChangeTheQuickPlan(t *testing.T) {
+	o, err := parseOptions(strings.Fields("-trials 7 -quick -profile healthy"), io.Discard)
+	require.NoError(t, err)
+	assert.Equal(t, 7, o.Trials)
+	assert.Equal(t, 1, o.Elections)
+	assert.Len(t, o.Profiles, 1)
+}
+
+func TestOnlySleepingSectionsShareTheMachine(t *testing.T) {
+	o, err := parseOptions(strings.Fields("-sections locks,latency,gate,steps"), io.Discard)
+	require.NoError(t, err)
+	stages := o.stages()
+	require.Len(t, stages, 2)
+	assert.Equal(t, "locks", stages[0][alone][0].name)
+	assert.Len(t, stages[1][weatherLane], 2)
+	assert.Len(t, stages[1][stepLane], 1)
 }

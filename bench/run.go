@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -14,106 +14,139 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/leasehold/leasehold/bench/internal/measure"
 	"github.com/leasehold/leasehold/bench/internal/report"
-	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
-var (
-	gateSections = []string{"outages", "failover", "gate", "steps"}
-	sectionNames = slices.Concat([]string{"latency", "sweep", "events", "candidates", "locks", "simulator", "footprint"}, gateSections, []string{"shards"})
-)
-
-// session is one run of the command. After an error it runs no more sections.
+// session is one run of the command.
 type session struct {
 	*options
-	servers  *measure.Servers
-	command  string
+	servers *measure.Servers
+	command string
+
+	// mu guards both, for sections that run side by side.
+	mu       sync.Mutex
 	results  *report.Results
 	progress io.Writer
-	err      error
 }
 
-func run(ctx context.Context, o *options, servers *measure.Servers, args []string, stdout, progress io.Writer) error {
-	s := &session{options: o, servers: servers, command: "make bench", progress: progress}
-	if len(args) > 0 {
-		s.command += fmt.Sprintf(" ARGS=%q", strings.Join(args, " "))
+func run(ctx context.Context, o *options, servers *measure.Servers, args []string, stdout, progress io.Writer) (err error) {
+	s := &session{options: o, servers: servers, command: commandFor(args), progress: progress}
+	if s.results, err = o.earlierResults(); err != nil {
+		return err
 	}
-	if s.results, s.err = o.earlierResults(); s.err != nil {
-		return s.err
-	}
-	section(ctx, s, "latency", &s.results.Latency, onServers((*measure.Rig).Latency))
-	section(ctx, s, "sweep", &s.results.Sweep, onServers((*measure.Rig).ConstantLatency))
-	section(ctx, s, "events", &s.results.Events, onServers((*measure.Rig).Events))
-	section(ctx, s, "candidates", &s.results.Candidates, onServers((*measure.Rig).ManyCandidates))
-	section(ctx, s, "locks", &s.results.Locks, onServers((*measure.Rig).ManyLocks))
-	section(ctx, s, "simulator", &s.results.Simulator, (*measure.Rig).Simulate)
-	section(ctx, s, "footprint", &s.results.Footprint, func(_ *measure.Rig, ctx context.Context) (measure.Footprint, error) {
-		return measure.MeasureFootprint(ctx)
-	})
-	section(ctx, s, "outages", &s.results.Outages, onServers((*measure.Rig).ThroughOutages))
-	section(ctx, s, "failover", &s.results.Failover, onServers((*measure.Rig).Failovers))
-	section(ctx, s, "gate", &s.results.Gate, onServers((*measure.Rig).Latency))
-	section(ctx, s, "steps", &s.results.Steps, onServers((*measure.Rig).LatencySteps))
-	section(ctx, s, "shards", &s.results.Shards, onServers((*measure.Rig).ManyShards))
-	if s.err != nil {
-		return s.err
+	for _, stage := range o.stages() {
+		if err := s.runStage(ctx, stage); err != nil {
+			return err
+		}
 	}
 	if err := s.save(); err != nil {
 		return err
 	}
 	fmt.Fprint(stdout, s.results.Markdown())
-	fmt.Fprintf(progress, "report.md, results.json and the plots are in %s\n", o.out)
+	s.say("report.md, results.json and the plots are in %s", o.out)
 	if o.publish {
-		return writeReport(s.results, filepath.Join(testenv.Root(), "bench"), "REPORT.md")
+		return s.publishResults()
 	}
 	return nil
 }
 
-type measurement[Figures any] func(*measure.Rig, context.Context) (Figures, error)
-
-func onServers[Figures any](take measurement[Figures]) measurement[Figures] {
-	return func(rig *measure.Rig, ctx context.Context) (figures Figures, err error) {
-		if err := rig.Start(); err != nil {
-			return figures, err
+// commandFor leaves out -out, which changes no figure and names a place on this machine.
+func commandFor(args []string) string {
+	var kept []string
+	for i := 0; i < len(args); i++ {
+		if name, _, joined := strings.Cut(args[i], "="); name != "-out" && name != "--out" {
+			kept = append(kept, args[i])
+		} else if !joined {
+			i++
 		}
-		return take(rig, ctx)
 	}
+	if len(kept) == 0 {
+		return "make bench"
+	}
+	return fmt.Sprintf("make bench ARGS=%q", strings.Join(kept, " "))
 }
 
-// section saves its figures at once, so that a later failure doesn't lose them.
-func section[Figures any](ctx context.Context, s *session, name string, target **report.Section[Figures], take measurement[Figures]) {
-	if s.err != nil || !slices.Contains(s.sections, name) {
-		return
+func (s *session) say(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fmt.Fprintf(s.progress, format+"\n", args...)
+}
+
+func (s *session) runStage(ctx context.Context, lanes stage) error {
+	rigs := map[string]*measure.Rig{}
+	for _, lane := range lanes {
+		for _, section := range lane {
+			rig, err := s.prepare(section)
+			if err != nil {
+				return fmt.Errorf("%s: %w", section.name, err)
+			}
+			if rig != nil {
+				rigs[section.name] = rig
+			}
+		}
 	}
-	plan, takesPart := s.Plan, measure.Contender.Ungated
-	if slices.Contains(gateSections, name) {
-		takesPart = measure.Contender.BesideTheGate
-	} else if name == "shards" {
-		takesPart = measure.Contender.Sharded
+	// A failure ends only its lane: the others may be minutes into their work.
+	var running errgroup.Group
+	for _, lane := range lanes {
+		beside := slices.DeleteFunc(slices.Sorted(maps.Keys(rigs)), func(name string) bool {
+			return slices.ContainsFunc(lane, func(own section) bool { return own.name == name })
+		})
+		running.Go(func() error {
+			for _, section := range lane {
+				if rig := rigs[section.name]; rig != nil {
+					if err := s.measure(ctx, section, rig, beside); err != nil {
+						return fmt.Errorf("%s: %w", section.name, err)
+					}
+				}
+			}
+			return nil
+		})
 	}
-	plan.Contenders = slices.DeleteFunc(slices.Clone(plan.Contenders), func(c measure.Contender) bool { return !takesPart(c) })
-	if len(plan.Contenders) == 0 && name != "footprint" {
-		fmt.Fprintf(s.progress, "%s is left out, as none of -contenders takes part in it\n", name)
-		return
+	return running.Wait()
+}
+
+// prepare returns nil if there is nobody to measure.
+func (s *session) prepare(section section) (*measure.Rig, error) {
+	rig := &measure.Rig{Plan: s.Plan, Servers: s.servers}
+	if section.takesPart != nil {
+		rig.Contenders = slices.DeleteFunc(slices.Clone(rig.Contenders), func(c measure.Contender) bool { return !section.takesPart(c) })
+		if len(rig.Contenders) == 0 {
+			s.say("%s is left out, as none of -contenders takes part in it", section.name)
+			return nil, nil
+		}
 	}
-	rig, began, ticksBefore := &measure.Rig{Plan: plan, Servers: s.servers}, time.Now(), readTicks()
-	stop := s.showProgress(name, rig, began)
-	figures, err := take(rig, ctx)
+	if section.fit != nil {
+		section.fit(&rig.Plan)
+	}
+	if !section.take.onServers {
+		return rig, nil
+	}
+	s.say("%s: building and starting", section.name)
+	return rig, rig.Start()
+}
+
+// measure saves the figures at once, so that a later failure doesn't lose them.
+func (s *session) measure(ctx context.Context, section section, rig *measure.Rig, beside []string) error {
+	began, ticksBefore := time.Now(), readTicks()
+	stop := s.showProgress(section.name, rig, began)
+	file, err := section.take.run(ctx, rig)
 	stop()
 	if err != nil {
-		s.err = fmt.Errorf("%s: %w", name, err)
-		return
+		return err
 	}
-	*target = &report.Section[Figures]{Figures: figures, Conditions: report.Conditions{
-		Command: s.command, Machine: machine(), Plan: plan, Took: time.Since(began), Busy: readTicks().busySince(ticksBefore),
-	}}
-	s.err = s.save()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file(s.results, report.Conditions{
+		Command: s.command, Machine: machine(), Plan: rig.Plan, Took: time.Since(began), Busy: readTicks().busySince(ticksBefore), Beside: beside,
+	})
+	return s.save()
 }
 
 func (s *session) showProgress(name string, rig *measure.Rig, began time.Time) (stop func()) {
-	fmt.Fprintf(s.progress, "[%d/%d] %s\n", slices.Index(sectionNames, name)+1, len(sectionNames), name)
+	s.say("%s: measuring", name)
 	var showing sync.WaitGroup
 	done := make(chan struct{})
 	showing.Go(func() {
@@ -123,11 +156,8 @@ func (s *session) showProgress(name string, rig *measure.Rig, began time.Time) (
 				return
 			case <-time.After(15 * time.Second):
 			}
-			state := "building and starting"
-			if finished, total := rig.Done.Load(), rig.Total.Load(); total > 0 {
-				state = fmt.Sprintf("%d running, %d done", total-finished, finished)
-			}
-			fmt.Fprintf(s.progress, "      %s: %s\n", time.Since(began).Round(time.Second), state)
+			finished := rig.Done.Load()
+			s.say("%s: %d running and %d done after %s", name, rig.Total.Load()-finished, finished, time.Since(began).Round(time.Second))
 		}
 	})
 	return func() {

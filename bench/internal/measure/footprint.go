@@ -33,8 +33,8 @@ type Call struct {
 	Allocations int64
 }
 
-// MeasureFootprint needs no server.
-func MeasureFootprint(ctx context.Context) (f Footprint, err error) {
+// Footprint needs no server.
+func (*Rig) Footprint(ctx context.Context) (f Footprint, err error) {
 	if f.Leasehold, err = weighProgram(ctx, "bench/minimal/leasehold"); err != nil {
 		return f, err
 	}

@@ -41,6 +41,8 @@ type Plan struct {
 	Handovers int
 	// Shards are spread over Replicas by leasehold, and PeerShards by the others.
 	Shards, PeerShards, Replicas int
+	// Others is the number of other people's Leases in a busy namespace.
+	Others int
 	// Simulated is the length of each run in the simulator.
 	Simulated time.Duration
 	// Everything gives the costly measurements to all contenders.
@@ -57,9 +59,9 @@ type Rig struct {
 	*tenant
 }
 
-// Start prepares for a measurement on servers.
+// Start prepares for a measurement on servers. Compiling beside running elections would
+// starve them, so rigs that run side by side must all be started first.
 func (r *Rig) Start() (err error) {
-	// Compiling beside running elections would starve them.
 	for _, c := range r.Contenders {
 		if _, err := c.Library.Build(); err != nil {
 			return err

@@ -13,13 +13,15 @@ import (
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
-// Cost is what one process uses in steady state. CPU, Resident and Connections
-// come from /proc, and are zero without it.
+// Cost is what one process uses in steady state. CPU, Resident, Connections and
+// ReceivedPerSecond come from /proc, and are zero without it.
 type Cost struct {
 	Contender Contender
 	// Size is the number of candidates, or of elections.
 	Size              int
 	RequestsPerSecond float64
+	// ReceivedPerSecond counts bytes.
+	ReceivedPerSecond float64
 	// CPU is the share of one core.
 	CPU         float64
 	Resident    int
@@ -96,6 +98,10 @@ func (r *Rig) inNewProcess(ctx context.Context, cost *Cost, run scaleRun) error 
 	if err != nil {
 		return err
 	}
+	return r.inProcessOf(ctx, own, cost, run)
+}
+
+func (r *Rig) inProcessOf(ctx context.Context, own *tenant, cost *Cost, run scaleRun) error {
 	process, err := fleet.Launch(cost.Contender.Library)
 	if err != nil {
 		return err
@@ -206,6 +212,7 @@ func (r *Rig) steady(ctx context.Context, process *fleet.Process, elections []*f
 	to := history.Now()
 	seconds := (to - from).Seconds()
 	cost.RequestsPerSecond, cost.CPU = float64(after.Requests-before.Requests)/seconds, (after.CPUSeconds-before.CPUSeconds)/seconds
+	cost.ReceivedPerSecond = float64(after.ReadBytes-before.ReadBytes) / seconds
 	cost.Resident, cost.Connections = after.ResidentBytes, after.Sockets
 	for _, election := range elections {
 		cost.Losses += election.History().Tally(0, to).Ended

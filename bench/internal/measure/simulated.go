@@ -66,6 +66,7 @@ func (r *Rig) simulate(ctx context.Context, s *Simulation, model sim.Profile) er
 }
 
 func frontierOf(ctx context.Context, experiment sim.Experiment) (*Frontier, error) {
+	experiment.Profile.TailInSpells = true
 	shortest, found, err := experiment.ShortestLease(ctx, 1)
 	if err != nil || !found {
 		return new(Frontier), err

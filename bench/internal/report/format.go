@@ -57,6 +57,8 @@ func megabytes(bytes float64) string {
 	return number(bytes/1e6) + " MB"
 }
 
+func kilobytesPerSecond(bytes float64) string { return number(bytes/1e3) + " kB/s" }
+
 func quantiles(q measure.Quantiles) string {
 	if q.N == 0 {
 		return none

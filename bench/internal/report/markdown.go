@@ -43,6 +43,15 @@ func (r *Results) Markdown() string {
 		p.say("The process leads every election, and shares one client or transport among them. Steady state lasts %s.", s.Plan.Timings.Window())
 		p.costs("elections", s.Figures, false)
 	}
+	if s := r.Namespace; s != nil {
+		p.heading("A few Leases in a busy namespace", s.Conditions)
+		p.namespace(s)
+	}
+	if s := r.Speed; s != nil {
+		p.heading("The simulator's speed", s.Conditions)
+		p.say("One healthy candidate on one core, at the default timings, runs at %s times real time in the simulator. "+
+			"client-go's elector under `testing/synctest`, on a lock that costs nothing, runs at %s times.", number(s.Figures.Simulator), number(s.Figures.ClientGo))
+	}
 	if s := r.Footprint; s != nil {
 		p.heading("Footprint", s.Conditions)
 		p.footprint(s.Figures)
@@ -59,6 +68,9 @@ func (p *page) heading(title string, c Conditions) {
 	busy := ""
 	if c.Busy > 0 {
 		busy = fmt.Sprintf(", with the processors %.0f%% busy", 100*c.Busy)
+	}
+	if len(c.Beside) > 0 {
+		busy += ", beside " + strings.Join(c.Beside, ", ")
 	}
 	p.say("`%s` at %s on %s. This part took %s%s.", c.Command, c.Plan.Timings, c.Machine, c.Took.Round(time.Second), busy)
 }
@@ -150,7 +162,8 @@ func sweepCell(s *measure.Stability) string {
 
 func (p *page) frontier(s *Section[[]*measure.Simulation]) {
 	p.say("A cell has the shortest lease that loses at most one term a day and is led 95%% of the time, over %s simulated hours, "+
-		"then the crash failover at that lease, p50 / p99, and its requests a second: under 15 s, a shorter lease renews more often. The simulator has no model of `concurrency`.", number(s.Plan.Simulated.Hours()))
+		"then the crash failover at that lease, p50 / p99, and its requests a second: under 15 s, a shorter lease renews more often. "+
+		"As in `leasehold sim tune`, a log-normal latency also has its median at p99 for 1%% of the time, in spells of one lease. The simulator has no model of `concurrency`.", number(s.Plan.Simulated.Hours()))
 	profiles, contenders := frontierAxes(s.Figures)
 	if len(profiles) == 0 {
 		return
@@ -215,6 +228,16 @@ func (p *page) costs(unit string, costs []*measure.Cost, withHandovers bool) {
 		rows = append(rows, row[:len(header)])
 	}
 	p.table(header, rows)
+}
+
+func (p *page) namespace(s *Section[[]*measure.Traffic]) {
+	p.say("One process leads %d Leases on one transport. The others are each renewed every %s, or as often as the server can. A cell has what the process receives.",
+		measure.FewLeases, measure.OthersPeriod)
+	var rows [][]string
+	for _, t := range s.Figures {
+		rows = append(rows, []string{name(t.Contender), kilobytesPerSecond(t.Alone), kilobytesPerSecond(t.Crowded)})
+	}
+	p.table([]string{"", "alone", fmt.Sprintf("among %d others", s.Plan.Others)}, rows)
 }
 
 func (p *page) footprint(f measure.Footprint) {

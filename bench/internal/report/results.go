@@ -22,6 +22,8 @@ type Results struct {
 	Gate       *Section[[]*measure.Stability]  `json:",omitempty"`
 	Steps      *Section[[]*measure.Stability]  `json:",omitempty"`
 	Shards     *Section[[]*measure.Sharding]   `json:",omitempty"`
+	Namespace  *Section[[]*measure.Traffic]    `json:",omitempty"`
+	Speed      *Section[measure.Speed]         `json:",omitempty"`
 	Footprint  *Section[measure.Footprint]     `json:",omitempty"`
 }
 
@@ -38,6 +40,8 @@ type Conditions struct {
 	Took             time.Duration
 	// Busy is the share of all cores that was in use, by anything, or zero if unknown.
 	Busy float64
+	// Beside names the sections that shared the machine with it for a time.
+	Beside []string `json:",omitempty"`
 }
 
 func figures[Row any](s *Section[[]*Row]) []*Row {

@@ -40,7 +40,7 @@ func (p *page) targets(targets []target) {
 
 func (r *Results) targets() []target {
 	return slices.Concat(r.lossTargets(), r.failoverTargets(), r.handoverTargets(), r.steadyTargets(),
-		r.burstTargets(), r.spellTargets(), r.processTargets(), r.footprintTargets())
+		r.burstTargets(), r.spellTargets(), r.processTargets(), r.namespaceTargets(), r.speedTargets(), r.footprintTargets())
 }
 
 // pairs calls each with every row of leasehold's, and the row of the peer on its
@@ -164,14 +164,14 @@ func (r *Results) steadyTargets() (targets []target) {
 
 func (r *Results) burstTargets() (targets []target) {
 	show := func(c *measure.Cost) string {
-		return fmt.Sprintf("worst %s, %s writes each", seconds(c.Handovers.P99), number(c.WritesPerHandover))
+		return fmt.Sprintf("median %s, worst %s, %s writes each", seconds(c.Handovers.P50), seconds(c.Handovers.P99), number(c.WritesPerHandover))
 	}
 	pairs(figures(r.Candidates), costOwner, func(a, b *measure.Cost) bool { return a.Size >= 1000 && a.Size == b.Size && b.Handovers.N > 0 },
 		func(c *measure.Cost) float64 { return c.Handovers.P99 },
 		func(ours, peer *measure.Cost) {
 			targets = append(targets, target{
 				fmt.Sprintf("%d handovers among %d", ours.Handovers.N, ours.Size), ours.Contender, show(ours), by(peer.Contender, show(peer)),
-				"under 1 s, 100 writes", ours.Handovers.P99 < 1 && ours.WritesPerHandover <= 100,
+				"median 25 ms, worst 1 s, 5 writes", ours.Handovers.P50 <= 0.025 && ours.Handovers.P99 <= 1 && ours.WritesPerHandover <= 5,
 			})
 		})
 	return targets
@@ -183,7 +183,7 @@ func (r *Results) spellTargets() (targets []target) {
 		healthy := find(cells, func(h *measure.Stability) bool { return h.Contender == s.Contender && h.Profile == profile.Healthy })
 		if s.Contender.Ours() && s.Profile.Every != 0 && healthy != nil {
 			ratio := s.RequestsPerSecond() / healthy.RequestsPerSecond()
-			targets = append(targets, target{"requests during " + s.Profile.Name, s.Contender, number(ratio) + " × healthy", none, "4 × healthy", ratio <= 4})
+			targets = append(targets, target{"requests during " + s.Profile.Name, s.Contender, number(ratio) + " × healthy", none, "3 × healthy", ratio <= 3})
 		}
 	}
 	return targets
@@ -191,17 +191,37 @@ func (r *Results) spellTargets() (targets []target) {
 
 func (r *Results) processTargets() (targets []target) {
 	show := func(c *measure.Cost) string {
-		return fmt.Sprintf("%d lost, %s resident, %s live", c.Losses, megabytes(float64(c.Resident)), megabytes(float64(c.LiveBytes)))
+		return fmt.Sprintf("%d lost, %s resident, %.1f%% of a core", c.Losses, megabytes(float64(c.Resident)), 100*c.CPU)
 	}
 	pairs(figures(r.Locks), costOwner, func(a, b *measure.Cost) bool { return a.Size >= 1000 && a.Size == b.Size },
 		func(c *measure.Cost) float64 { return float64(c.Resident) },
 		func(ours, peer *measure.Cost) {
 			targets = append(targets, target{
 				fmt.Sprintf("%d elections in one process", ours.Size), ours.Contender, show(ours), by(peer.Contender, show(peer)),
-				"no loss, no more resident", ours.Losses == 0 && ours.Resident <= peer.Resident,
+				"no loss, no more memory or CPU", ours.Losses == 0 && ours.Resident <= peer.Resident && ours.CPU <= peer.CPU,
 			})
 		})
 	return targets
+}
+
+func (r *Results) namespaceTargets() (targets []target) {
+	for _, t := range figures(r.Namespace) {
+		if t.Contender.Ours() && t.Alone > 0 {
+			targets = append(targets, target{
+				fmt.Sprintf("%d Leases among %d", measure.FewLeases, r.Namespace.Plan.Others), t.Contender, kilobytesPerSecond(t.Crowded), none,
+				"twice the " + kilobytesPerSecond(t.Alone) + " alone", t.Crowded <= 2*t.Alone,
+			})
+		}
+	}
+	return targets
+}
+
+func (r *Results) speedTargets() []target {
+	if r.Speed == nil {
+		return nil
+	}
+	ratio := r.Speed.Figures.Simulator / r.Speed.Figures.ClientGo
+	return []target{{"the simulator on one core", measure.Contenders[0], number(ratio) + " × client-go under synctest", none, "4 ×", ratio >= 4}}
 }
 
 func (r *Results) footprintTargets() []target {

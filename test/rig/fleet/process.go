@@ -97,6 +97,8 @@ type Usage struct {
 	worker.Usage
 	CPUSeconds                          float64
 	ResidentBytes, Descriptors, Sockets int
+	// ReadBytes includes those from sockets.
+	ReadBytes uint64
 }
 
 // Usage asks the process, which mustn't be paused. Weighing its memory costs it a garbage collection.
@@ -104,6 +106,8 @@ func (p *Process) Usage(weigh bool) (u Usage, err error) {
 	system, _ := procfs.NewProc(p.PID())
 	stat, _ := system.Stat()
 	files, _ := system.FileDescriptorTargets()
+	io, _ := system.IO()
+	u.ReadBytes = io.RChar
 	u.CPUSeconds, u.ResidentBytes, u.Descriptors = stat.CPUTime(), stat.ResidentMemory(), len(files)
 	for _, file := range files {
 		if strings.HasPrefix(file, "socket:") {
