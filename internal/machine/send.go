@@ -26,9 +26,13 @@ func (m *Machine) hurried(s *store) bool {
 }
 
 func (m *Machine) route(s *store) [2]uint64 {
+	var left time.Duration
+	if m.candidate.Leading() {
+		left = s.Deadline() - m.t.Now
+	}
 	return s.link.Route(link.Need{
 		Hurried: m.hurried(s), Hopeless: !m.candidate.Leading() && m.exit == Running && s.fault.err != nil,
-		Busy: m.pending.uses(s.link.Conn()), Spread: m.contention.spread(&m.t),
+		Left: left, Busy: m.pending.uses(s.link.Conn()), Spread: m.contention.spread(&m.t),
 	})
 }
 

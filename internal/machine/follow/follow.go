@@ -30,6 +30,8 @@ type Follower struct {
 	// long the holder then gets to be heard.
 	troubled   bool
 	graceUntil time.Duration
+	// failedPromptly is set if the last read failed at once.
+	failedPromptly bool
 }
 
 // New returns a follower that has yet to read.
@@ -51,7 +53,9 @@ func (f *Follower) MarkStale(grace time.Duration) {
 }
 
 // CutOff notes that a read has failed, or is overdue.
-func (f *Follower) CutOff() { f.Stale, f.troubled = true, f.view.Seen() != nil }
+func (f *Follower) CutOff() {
+	f.Stale, f.troubled, f.failedPromptly = true, f.view.Seen() != nil, f.t.Now < f.lastRead+f.t.RetryPeriod/8
+}
 
 // Troubled reports whether a read has failed, with no news since.
 func (f *Follower) Troubled() bool { return f.troubled }
@@ -63,6 +67,9 @@ func (f *Follower) GraceUntil() time.Duration { return f.graceUntil }
 func (f *Follower) NextRead() time.Duration {
 	period, answered := f.t.RetryPeriod, f.seenAt >= f.lastRead
 	switch {
+	case f.troubled && f.failedPromptly && f.Watch.Live() && f.view.Waitable() && !f.view.Seen().Alive:
+		// The store is ailing, and the watch will tell when it is back. Only a takeover can't wait for that.
+		return max(f.readAt, (f.lastRead+f.view.UnchangedSince()+f.view.FullWait())/2)
 	case f.Stale:
 		return f.readAt
 	case f.Watch.Live() && answered:

@@ -18,6 +18,8 @@ type Link struct {
 	lastSent, lastAsked time.Duration
 	// silentSince is the first send on conn since it last answered, or Never.
 	silentSince time.Duration
+	// saved is set if a leader has held tries back during that silence.
+	saved bool
 
 	// others are trial connections, and former ones with requests still on them.
 	others []uint64
@@ -56,6 +58,8 @@ type Need struct {
 	// Hurried is set for a candidate that others wait for, and Hopeless once its requests
 	// fail and it has neither a term to save nor a release to make.
 	Hurried, Hopeless bool
+	// Left is what a leader has of its term, and zero for others.
+	Left time.Duration
 	// Busy is set if a request is out on the connection in use.
 	Busy bool
 	// Spread grows with the crowd that the candidate has met.
@@ -70,11 +74,18 @@ func (l *Link) choose(need Need) (current, trial bool) {
 	justDialled := l.trialAt == now
 	// In a crowd, each leaves the dialling to the others most of the time.
 	dialGap := min(l.t.RetryPeriod*3/4+8*need.Spread, l.t.LeaseDuration)
+	// Where a quick store fails promptly, a leader saves half its tries for the end of its term.
+	// They are as likely to succeed then, and an outage may be over.
+	leads, ending := need.Left > 0, need.Left <= l.t.RetryPeriod*3/2
+	rationed := leads && !ending && !need.Busy && l.Latest < l.t.RetryPeriod/32
 	switch {
 	case !l.Silent(), !need.Hurried && !justDialled && now < l.trialAt+dialGap:
 		return true, false
-	case !need.Hurried && !need.Busy:
+	case leads && ending && l.saved:
+		return true, true
+	case rationed, !need.Hurried && !need.Busy:
 		// A store that fails promptly may be overloaded, so the two take turns.
+		l.saved = rationed
 		trial = justDialled || l.trialAt < l.lastSent
 		return !trial, trial
 	case l.lastSent == now:
@@ -111,7 +122,7 @@ func (l *Link) Heard(conn uint64, sent time.Duration) (switched bool) {
 		l.others[slices.Index(l.others, conn)], l.conn = l.conn, conn
 	}
 	if conn == l.conn {
-		l.silentSince = timing.Never
+		l.silentSince, l.saved = timing.Never, false
 	}
 	return switched
 }
