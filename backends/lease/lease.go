@@ -50,7 +50,8 @@ func WithEvents() Option { return kube.WithEvents() }
 
 // Transport is a set of connections for many locks, of either Kubernetes kind. It
 // needs no closing: connections end with the last Run that uses them. Beyond a few Leases
-// in a namespace, its locks share one watch of that namespace if their Role allows.
+// in a namespace, its locks share one watch of that namespace if their Role allows,
+// and they are at least a quarter of its Leases.
 type Transport = kube.Transport
 
 // NewTransport returns a Transport to config's server. It doesn't connect.

@@ -18,7 +18,7 @@ spec:
         # and stopped after it, so /leader always answers.
         - name: leasehold
           restartPolicy: Always
-          image: leasehold:1.0 # Any image with leasehold on its PATH.
+          image: leasehold:1.0 # From the Dockerfile, or any image with leasehold on its PATH.
           command: [leasehold, run, --lock, lease/billing, --listen, ":4040"]
           ports:
             - {name: leasehold, containerPort: 4040}
