@@ -121,6 +121,9 @@ func formatFindings(report doctor.Report) string {
 	}
 	fmt.Fprintf(&text, "\nFaults: %d. Advice: %d. Watched for renewals for %s.\n",
 		report.Count(doctor.Fault), report.Count(doctor.Advice), report.Observed.Round(time.Millisecond))
+	if i := slices.IndexFunc(report.Findings, func(f doctor.Finding) bool { return f.SQL != "" }); i >= 0 {
+		fmt.Fprintf(&text, "\nThe SQL, for psql:\n%s", report.Findings[i].SQL)
+	}
 	if manifests.Len() > 0 {
 		// Last and unindented, so that it can be piped to kubectl.
 		fmt.Fprintf(&text, "\nThe manifest, for kubectl apply -f:\n%s", &manifests)

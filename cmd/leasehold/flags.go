@@ -40,7 +40,7 @@ func complete(cmd *cobra.Command, flag string, values ...string) {
 func bindLocks(cmd *cobra.Command, locks *connect.Flags) {
 	cmd.Flags().SortFlags = false
 	locks.Bind(cmd.Flags())
-	_ = cmd.RegisterFlagCompletionFunc("lock", cobra.FixedCompletions([]string{"lease/", "configmap/", "etcd/"},
+	_ = cmd.RegisterFlagCompletionFunc("lock", cobra.FixedCompletions([]string{"lease/", "configmap/", "etcd/", "postgres/", "file/"},
 		cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace))
 }
 

@@ -2,6 +2,7 @@
 package lockspec
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -16,34 +17,40 @@ const (
 	Lease     Kind = "lease"
 	ConfigMap Kind = "configmap"
 	Etcd      Kind = "etcd"
+	Postgres  Kind = "postgres"
+	File      Kind = "file"
 )
 
 // spellings includes those that kubectl takes and prints.
 var spellings = map[string]Kind{
 	"lease": Lease, "leases": Lease, "lease.coordination.k8s.io": Lease, "leases.coordination.k8s.io": Lease,
 	"configmap": ConfigMap, "configmaps": ConfigMap, "cm": ConfigMap,
-	"etcd": Etcd,
+	"etcd": Etcd, "postgres": Postgres, "postgresql": Postgres, "file": File,
 }
 
 // Syntax lists the forms of a lock, for help and errors.
-const Syntax = "lease/[NAMESPACE/]NAME, configmap/[NAMESPACE/]NAME or etcd/NAME"
+const Syntax = "lease/[NAMESPACE/]NAME, configmap/[NAMESPACE/]NAME, etcd/NAME, postgres/NAME or file/PATH"
 
 // maxLength is far above any name that is in real use.
 const maxLength = 2048
 
-// Lock names one store's lock. Namespace is empty if it was left out, and for etcd.
+// Lock names one store's lock. Namespace is empty if it was left out, and outside Kubernetes.
 type Lock struct {
 	Kind            Kind
 	Namespace, Name string
 }
 
-// Parse reads a lock in one of the forms in [Syntax]. An etcd name may have slashes.
+// Parse reads a lock in one of the forms in [Syntax]. Outside Kubernetes a name may have slashes.
 // Whether the store can hold the name is for its backend to say.
 func Parse(text string) (Lock, error) {
 	if len(text) > maxLength {
 		return Lock{}, fmt.Errorf("a lock has %d bytes but may have at most %d; shorten its name", len(text), maxLength)
 	}
 	text = strings.TrimSpace(text)
+	if lower := strings.ToLower(text); strings.HasPrefix(lower, "postgres") && (strings.Contains(lower, "://") || strings.Contains(lower, "password=")) {
+		// Not repeated, as it may hold a password.
+		return Lock{}, errors.New("a lock looks like a connection string; give that as --postgres, and the lock as postgres/NAME")
+	}
 	fail := func(reason string) (Lock, error) {
 		return Lock{}, fmt.Errorf("lock %q %s; write %s", text, reason, Syntax)
 	}
@@ -62,7 +69,7 @@ func Parse(text string) (Lock, error) {
 	}
 
 	lock := Lock{Kind: kind, Name: name}
-	if namespace, name, found := strings.Cut(name, "/"); found && kind != Etcd {
+	if namespace, name, found := strings.Cut(name, "/"); found && (kind == Lease || kind == ConfigMap) {
 		if namespace == "" {
 			return fail("has an empty namespace")
 		}

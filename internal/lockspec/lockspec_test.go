@@ -15,6 +15,8 @@ var accepted = map[string]Lock{
 	"lease.coordination.k8s.io/billing": {Lease, "", "billing"},
 	"configmap/shop/billing":            {ConfigMap, "shop", "billing"},
 	"cm/billing":                        {ConfigMap, "", "billing"},
+	"postgres/shop/billing":             {Postgres, "", "shop/billing"},
+	"file//run/lock/billing":            {File, "", "/run/lock/billing"},
 	"etcd/billing":                      {Etcd, "", "billing"},
 	"etcd//apps/<請求> a_b":               {Etcd, "", "/apps/<請求> a_b"},
 }
@@ -26,6 +28,7 @@ var refused = map[string]string{
 	"lease":                              "has no name",
 	"lease/shop/":                        "has no name",
 	"lease//billing":                     "empty namespace",
+	"postgres://u:p@db/shop":             "give that as --postgres",
 	"lease/a/b/c":                        "too many parts",
 	"etcd/a\x1b[2Jb":                     "control characters",
 	"etcd/\xff":                          "not UTF-8",

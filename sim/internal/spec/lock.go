@@ -60,6 +60,9 @@ func distinct(locks []Lock) error {
 func parseMembers(text string) ([]Lock, error) {
 	if strings.Contains(text, "/") {
 		lock, err := lockspec.Parse(text)
+		if lock.Kind == lockspec.Postgres || lock.Kind == lockspec.File {
+			return nil, fmt.Errorf("%s locks aren't simulated; write lease/NAME, which is waited out by the same rules", lock.Kind)
+		}
 		return []Lock{lock}, err
 	}
 	var words []string

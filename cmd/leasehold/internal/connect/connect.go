@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/pflag"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -21,16 +22,18 @@ const maxLocks = 16
 
 // Flags say which locks to use and how to reach their stores.
 type Flags struct {
-	locks []string
-	kube  kubeFlags
-	etcd  etcdFlags
+	locks    []string
+	kube     kubeFlags
+	etcd     etcdFlags
+	postgres string
 }
 
-// Bind adds --lock and the connection flags of kubectl and etcdctl.
+// Bind adds --lock and the connection flags: those of kubectl and etcdctl, and --postgres.
 func (f *Flags) Bind(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.locks, "lock", nil, "the `LOCK`: "+lockspec.Syntax+"; repeat it to hold several")
 	f.kube.bind(flags)
 	f.etcd.bind(flags)
+	flags.StringVar(&f.postgres, "postgres", "", "the `URL` of PostgreSQL, or $PGHOST and libpq's other variables; ps doesn't show $PGPASSWORD")
 }
 
 // Lock is what one --lock names.
@@ -38,9 +41,10 @@ type Lock struct {
 	driver.Store
 	// Spec always has the namespace, if its kind has one.
 	Spec lockspec.Lock
-	// Either Cluster or Etcd is set.
-	Cluster *Cluster
-	Etcd    *clientv3.Config
+	// One of these is set, unless the lock is a file.
+	Cluster  *Cluster
+	Etcd     *clientv3.Config
+	Postgres *pgconn.Config
 }
 
 // Stores makes it an election.Lock.
@@ -113,7 +117,12 @@ func (f *Flags) openAll() ([]Lock, error) {
 }
 
 func (f *Flags) open(spec lockspec.Lock) (Lock, error) {
-	if spec.Kind != lockspec.Etcd {
+	switch spec.Kind {
+	case lockspec.File:
+		return openFile(spec)
+	case lockspec.Postgres:
+		return openPostgres(f.postgres, spec)
+	case lockspec.Lease, lockspec.ConfigMap:
 		cluster, err := f.kube.cluster()
 		if err != nil {
 			return Lock{}, err

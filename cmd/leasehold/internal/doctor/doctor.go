@@ -37,6 +37,8 @@ type Finding struct {
 	Fix string `json:"fix,omitempty"`
 	// Manifest is YAML for kubectl apply.
 	Manifest string `json:"manifest,omitempty"`
+	// SQL is for psql.
+	SQL string `json:"sql,omitempty"`
 }
 
 // Options are the settings of an examination.
@@ -87,10 +89,15 @@ type exam struct {
 func Examine(ctx context.Context, locks []connect.Lock, options Options) Report {
 	exams := survey.Each(locks, func(lock connect.Lock) *exam {
 		e := &exam{Options: options, Lock: lock, notes: notes{lock: lock.Name()}}
-		if lock.Cluster != nil {
+		switch {
+		case lock.Cluster != nil:
 			e.examineKube(ctx, locks)
-		} else {
+		case lock.Etcd != nil:
 			e.examineEtcd(ctx)
+		case lock.Postgres != nil:
+			e.examinePostgres(ctx)
+		default:
+			e.examineFile(ctx)
 		}
 		return e
 	})
