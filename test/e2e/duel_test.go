@@ -30,8 +30,11 @@ type contender struct {
 
 func newDuel(s *scene, r release, name string) *duel {
 	store := kube.Addr
-	if r.kinds[0] == worker.Etcd {
+	switch r.kinds[0] {
+	case worker.Etcd:
 		store = s.etcd.Members[0].Addr
+	case worker.Postgres:
+		store = database.Addr
 	}
 	newContender := func() *contender {
 		wire, err := relay.NewTCP(store)
@@ -39,6 +42,7 @@ func newDuel(s *scene, r release, name string) *duel {
 		s.t.Cleanup(wire.Close)
 		config := s.config(r)
 		config.Kube, config.Endpoints = fleet.Kube(testenv.Via(s.user.Config(), wire.Addr())), []string{wire.Addr()}
+		config.Postgres = testenv.PostgresURL(wire.Addr(), testenv.PostgresAdmin)
 		return &contender{config: config, wire: wire}
 	}
 	return &duel{scene: s, release: r, name: name, first: newContender(), second: newContender()}

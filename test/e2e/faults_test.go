@@ -17,12 +17,15 @@ import (
 
 var backends = []release{
 	leasehold(worker.Lease), leasehold(worker.ConfigMap), leasehold(worker.ConfigMap, worker.Lease), leasehold(worker.Etcd),
+	leasehold(worker.Postgres), leasehold(worker.File),
 }
 
 var faults = []struct {
 	name string
 	// timings are the defaults if unset, and when figures are taken.
 	timings worker.Timings
+	// network is set for what can't happen to a file.
+	network bool
 	play    func(*duel)
 }{
 	{name: "clean shutdown", timings: endless, play: func(d *duel) {
@@ -52,7 +55,7 @@ var faults = []struct {
 		d.launch(d.first)
 		d.measure(d.awaitWork(d.first.Worker).Start - killed)
 	}},
-	{name: "leader cut off", play: func(d *duel) {
+	{name: "leader cut off", network: true, play: func(d *duel) {
 		d.begin()
 		d.first.wire.Cut()
 		cut := history.Now()
@@ -68,7 +71,7 @@ var faults = []struct {
 		require.NoError(d.t, d.first.Resume())
 		d.awaitLog(d.first.Worker, d.second.Name)
 	}},
-	{name: "replies 9s late, then cut off", play: func(d *duel) {
+	{name: "replies 9s late, then cut off", network: true, play: func(d *duel) {
 		d.begin()
 		d.first.wire.Delay(0, 9*time.Second)
 		time.Sleep(2200 * time.Millisecond)
@@ -77,19 +80,19 @@ var faults = []struct {
 		d.awaitWork(d.second.Worker)
 		d.outlast(4 * time.Second)
 	}},
-	{name: "connection goes silent", play: func(d *duel) {
+	{name: "connection goes silent", network: true, play: func(d *duel) {
 		d.begin()
 		d.first.wire.Silence()
 		d.keepsItsTerm(16 * time.Second)
 	}},
-	{name: "cut off for 9s", play: func(d *duel) {
+	{name: "cut off for 9s", network: true, play: func(d *duel) {
 		d.begin()
 		d.first.wire.Cut()
 		time.Sleep(9 * time.Second)
 		d.first.wire.Heal()
 		d.keepsItsTerm(6 * time.Second)
 	}},
-	{name: "every request takes 7s", play: func(d *duel) {
+	{name: "every request takes 7s", network: true, play: func(d *duel) {
 		d.begin()
 		d.first.wire.Delay(3500*time.Millisecond, 3500*time.Millisecond)
 		d.second.wire.Delay(3500*time.Millisecond, 3500*time.Millisecond)
@@ -110,8 +113,8 @@ var faults = []struct {
 		d.stop(d.first.Worker)
 		d.awaitWork(d.second.Worker)
 	}},
-	{name: "store back after 25s of refusing", play: func(d *duel) { d.storeReturns((*relay.TCP).Refuse) }},
-	{name: "store back after 25s of silence", play: func(d *duel) { d.storeReturns((*relay.TCP).Cut) }},
+	{name: "store back after 25s of refusing", network: true, play: func(d *duel) { d.storeReturns((*relay.TCP).Refuse) }},
+	{name: "store back after 25s of silence", network: true, play: func(d *duel) { d.storeReturns((*relay.TCP).Cut) }},
 }
 
 func TestFaults(t *testing.T) {
@@ -122,6 +125,9 @@ func TestFaults(t *testing.T) {
 			timings = worker.DefaultTimings
 		}
 		for _, backend := range slices.Repeat(backends, max(1, trials)) {
+			if fault.network && backend.kinds[0] == worker.File {
+				continue
+			}
 			name := fault.name + "/" + strings.Join(backend.kinds, "+")
 			t.Run(name, func(t *testing.T) { fault.play(newDuel(newScene(t, timings), backend, name)) })
 		}

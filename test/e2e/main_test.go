@@ -1,4 +1,4 @@
-// Package e2e_test elects real processes on a real kube-apiserver and etcd.
+// Package e2e_test elects real processes on a real kube-apiserver, etcd and PostgreSQL, and on files.
 //
 // With LEASEHOLD_FIGURES=N, TestFaults runs N trials at the default timings and
 // prints the gaps that it measured, and the test of a slow webhook prints the time led.
@@ -17,7 +17,8 @@ import (
 )
 
 var (
-	kube *testenv.Kube
+	kube     *testenv.Kube
+	database *testenv.Postgres
 	// trials is zero unless figures are wanted.
 	trials int
 )
@@ -49,6 +50,10 @@ func run(m *testing.M) (status int, err error) {
 		return 0, err
 	}
 	defer kube.Close()
+	if database, err = testenv.StartPostgres(); err != nil {
+		return 0, err
+	}
+	defer database.Close()
 	defer figures.print()
 	return m.Run(), nil
 }

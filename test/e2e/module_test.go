@@ -47,6 +47,8 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"election":             {etcd, kubernetes, module + "/backends/", "github.com/prometheus/"},
 		"election/kubeservice": {etcd, clientset, "k8s.io/api/"},
 		"backends/multi":       {etcd, kubernetes},
+		"backends/file":        {etcd, kubernetes},
+		"backends/postgres":    {etcd, kubernetes},
 		"backends/memory":      {etcd, kubernetes},
 		"backends/lease":       {etcd, clientset},
 		"backends/configmap":   {etcd, clientset},
@@ -54,6 +56,11 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	} {
 		linked := strings.Fields(testenv.Output(t.Context(), t, testenv.Root(), nil, "go", "list", "-deps", "./"+pkg))
 		require.Contains(t, linked, module+"/election/driver")
+		for backend, library := range map[string]string{"backends/postgres": "github.com/jackc/", "backends/file": "github.com/fsnotify/"} {
+			if pkg != backend {
+				unwanted = append(unwanted, module+"/"+backend, library)
+			}
+		}
 		for _, dependency := range linked {
 			for _, prefix := range unwanted {
 				assert.False(t, strings.HasPrefix(dependency, prefix), "%s links %s", pkg, dependency)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +59,7 @@ type scene struct {
 	namespace string
 	user      *testenv.User
 	etcd      *testenv.Etcd
+	file      string
 	timings   worker.Timings
 	// wantOverlap is set by the controls.
 	wantOverlap bool
@@ -66,7 +69,7 @@ func newScene(t *testing.T, timings worker.Timings) *scene {
 	t.Helper()
 	skipIfShort(t)
 	t.Parallel()
-	s := &scene{Fleet: new(fleet.Fleet), t: t, timings: timings, etcd: kube.Etcd}
+	s := &scene{Fleet: new(fleet.Fleet), t: t, timings: timings, etcd: kube.Etcd, file: filepath.Join(t.TempDir(), lockName)}
 	var err error
 	s.namespace, err = kube.Namespace()
 	require.NoError(t, err)
@@ -96,15 +99,19 @@ func (s *scene) judge() {
 	}
 }
 
-func (s *scene) etcdName() string { return s.namespace + "-" + lockName }
+func (s *scene) uniqueName() string { return s.namespace + "-" + lockName }
 
 // config reaches the stores directly.
 func (s *scene) config(r release) worker.Config {
 	config := worker.Config{Timings: s.timings, Kube: fleet.Kube(s.user.Config()), Endpoints: s.etcd.Endpoints(), Step: 50 * time.Millisecond}
+	config.Postgres = database.URL(testenv.PostgresAdmin)
 	for _, kind := range r.kinds {
 		lock := worker.Lock{Kind: kind, Namespace: s.namespace, Name: lockName}
-		if kind == worker.Etcd {
-			lock.Name = s.etcdName()
+		switch kind {
+		case worker.Etcd, worker.Postgres:
+			lock.Name = s.uniqueName()
+		case worker.File:
+			lock.Name = s.file
 		}
 		config.Locks = append(config.Locks, lock)
 	}
@@ -195,9 +202,14 @@ func (s *scene) deleteLocks(r release) {
 	s.t.Helper()
 	for _, kind := range r.kinds {
 		var err error
-		if kind == worker.Etcd {
-			_, err = s.etcdClient().Delete(s.t.Context(), s.etcdName(), clientv3.WithPrefix())
-		} else {
+		switch kind {
+		case worker.File:
+			err = os.Remove(s.file)
+		case worker.Postgres:
+			_, err = database.Exec(s.t.Context(), "DELETE FROM leasehold_locks WHERE name = '"+s.uniqueName()+"'")
+		case worker.Etcd:
+			_, err = s.etcdClient().Delete(s.t.Context(), s.uniqueName(), clientv3.WithPrefix())
+		default:
 			err = kube.Do(http.MethodDelete, testenv.Path(kind+"s", s.namespace, lockName), nil, nil)
 		}
 		require.NoError(s.t, err)

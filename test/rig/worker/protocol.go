@@ -10,6 +10,8 @@ const (
 	Lease     = "lease"
 	ConfigMap = "configmap"
 	Etcd      = "etcd"
+	Postgres  = "postgres"
+	File      = "file"
 )
 
 // Lock names one lock. Namespace is for the Kubernetes kinds.
@@ -38,6 +40,8 @@ type Config struct {
 	Kube  Kube
 	// Endpoints are etcd's, without TLS.
 	Endpoints []string
+	// Postgres is a connection string.
+	Postgres string
 	Timings
 	// Tuned gives client-go a request timeout of half RenewDeadline, and ReleaseOnCancel.
 	Tuned bool

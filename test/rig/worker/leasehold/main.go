@@ -13,8 +13,10 @@ import (
 
 	"github.com/leasehold/leasehold/backends/configmap"
 	"github.com/leasehold/leasehold/backends/etcd"
+	"github.com/leasehold/leasehold/backends/file"
 	"github.com/leasehold/leasehold/backends/lease"
 	"github.com/leasehold/leasehold/backends/multi"
+	"github.com/leasehold/leasehold/backends/postgres"
 	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/test/rig/worker"
 	"github.com/leasehold/leasehold/test/rig/worker/etcdconn"
@@ -104,6 +106,10 @@ func open(c *worker.Candidate) (election.Lock, error) {
 		case worker.Etcd:
 			config, _ := etcdConfigFor(c)
 			members[i], err = etcd.New(config, lock.Name)
+		case worker.Postgres:
+			members[i], err = postgres.New(c.Postgres, lock.Name)
+		case worker.File:
+			members[i], err = file.New(lock.Name)
 		case worker.Lease:
 			members[i], err = lease.New(kube.config, lock.Namespace, lock.Name, kube.options...)
 		case worker.ConfigMap:
