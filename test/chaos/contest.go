@@ -54,7 +54,7 @@ type termID struct {
 type seat struct {
 	program fleet.Program
 	config  worker.Config
-	// relays lead to each etcd member, and then to the API server.
+	// relays lead to each etcd member, the API server and PostgreSQL.
 	relays []*relay.TCP
 	// busy is held during a fault of processLayer or networkLayer. The first guards worker.
 	busy   [2]sync.Mutex
@@ -80,9 +80,10 @@ func newContests() []*contest {
 		{name: "lease", program: fleet.Leasehold, locks: []string{worker.Lease}, neighbours: 8},
 		{name: "configmap", program: fleet.Leasehold, locks: []string{worker.ConfigMap}},
 		{name: "etcd", program: fleet.Leasehold, locks: []string{worker.Etcd}, ranked: true},
+		{name: "postgres", program: fleet.Leasehold, locks: []string{worker.Postgres}},
 		{name: "multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Lease, worker.Etcd}, ranked: true},
 		{name: "gated-lease", program: fleet.Leasehold, locks: []string{worker.Lease}, gated: true, ranked: true},
-		{name: "gated-multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Etcd}, gated: true},
+		{name: "gated-multi", program: fleet.Leasehold, locks: []string{worker.ConfigMap, worker.Etcd, worker.Postgres}, gated: true},
 		{name: "shards", program: fleet.Leasehold, locks: []string{worker.Lease}, shards: groupShards},
 		{name: "mixed", program: fleet.Leasehold, locks: []string{worker.Lease}, ranked: true, mixed: true},
 		{name: "client-go", program: fleet.ClientGo, locks: []string{worker.Lease}},
@@ -121,13 +122,14 @@ func (c *contest) connect(to *servers) error {
 			s.config.Locks = append(s.config.Locks, worker.Lock{Kind: kind, Namespace: to.namespace, Name: c.name})
 		}
 		var addrs []string
-		for _, target := range append(to.etcd.Endpoints(), to.kube.Addr) {
+		for _, target := range append(to.etcd.Endpoints(), to.kube.Addr, to.postgres.Addr) {
 			r, err := relay.NewTCP(target)
 			if err != nil {
 				return err
 			}
 			s.relays, addrs = append(s.relays, r), append(addrs, r.Addr())
 		}
+		s.config.Postgres = testenv.PostgresURL(addrs[etcdMembers+1], testenv.PostgresAdmin)
 		s.config.Endpoints = addrs[:etcdMembers]
 		s.config.Kube = fleet.Kube(testenv.Via(to.user.Config(), addrs[etcdMembers]))
 	}

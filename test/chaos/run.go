@@ -105,7 +105,7 @@ func (r *run) round(ctx context.Context, faults []fault) error {
 	for _, f := range faults {
 		injecting.Go(func() error {
 			proc.Sleep(ctx, f.after)
-			if f.layer == etcdLayer || f.layer == kubeLayer {
+			if f.layer == etcdLayer || f.layer == kubeLayer || f.layer == postgresLayer {
 				return r.servers.suffer(ctx, f)
 			}
 			return r.everywhere(ctx, func(c *contest, ctx context.Context) error {

@@ -47,7 +47,10 @@ const (
 	etcdMove  kind = "etcd-move-leader"
 	kubeKill  kind = "apiserver-kill"
 	kubePause kind = "apiserver-pause"
-	webhook   kind = "slow-webhook"
+
+	postgresKill kind = "postgres-kill"
+	postgresStop kind = "postgres-stop"
+	webhook      kind = "slow-webhook"
 
 	transfer kind = "transfer"
 	deletion kind = "delete-lock"
@@ -60,6 +63,7 @@ const (
 	networkLayer
 	etcdLayer
 	kubeLayer
+	postgresLayer
 	lockLayer
 )
 
@@ -75,7 +79,7 @@ var kinds = []kindOfFault{
 	{partition, networkLayer, 12}, {cutEndpoint, networkLayer, 6}, {refuse, networkLayer, 6}, {delay, networkLayer, 9},
 	{lateReplies, networkLayer, 6}, {silence, networkLayer, 9}, {reset, networkLayer, 6},
 	{etcdKill, etcdLayer, 2}, {etcdStop, etcdLayer, 1}, {etcdPause, etcdLayer, 3}, {etcdMove, etcdLayer, 3},
-	{kubeKill, kubeLayer, 1}, {kubePause, kubeLayer, 1}, {webhook, kubeLayer, 2},
+	{kubeKill, kubeLayer, 1}, {kubePause, kubeLayer, 1}, {postgresKill, postgresLayer, 1}, {postgresStop, postgresLayer, 1}, {webhook, kubeLayer, 2},
 	{transfer, lockLayer, 12},
 }
 

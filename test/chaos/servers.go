@@ -20,10 +20,11 @@ import (
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
-// servers are an etcd cluster and the kube-apiserver on top of it.
+// servers are an etcd cluster, the kube-apiserver on top of it, and PostgreSQL.
 type servers struct {
 	etcd      *testenv.Etcd
 	kube      *testenv.Kube
+	postgres  *testenv.Postgres
 	namespace string
 	user      *testenv.User
 	// admission is how long the webhook takes over each write of a lock.
@@ -32,8 +33,8 @@ type servers struct {
 	kubeconfig  string
 
 	// A server suffers one fault at a time, but several servers may at once.
-	etcdBusy [etcdMembers]sync.Mutex
-	kubeBusy sync.Mutex
+	etcdBusy               [etcdMembers]sync.Mutex
+	kubeBusy, postgresBusy sync.Mutex
 }
 
 func (s *servers) start() (err error) {
@@ -41,6 +42,9 @@ func (s *servers) start() (err error) {
 		return err
 	}
 	if s.kube, err = testenv.StartKube(testenv.KubeOptions{Etcd: s.etcd}); err != nil {
+		return err
+	}
+	if s.postgres, err = testenv.StartPostgres(); err != nil {
 		return err
 	}
 	if s.namespace, err = s.kube.Namespace(); err != nil {
@@ -60,6 +64,9 @@ func (s *servers) start() (err error) {
 }
 
 func (s *servers) close() {
+	if s.postgres != nil {
+		s.postgres.Close()
+	}
 	if s.kube != nil {
 		s.kube.Close()
 	}
@@ -92,6 +99,11 @@ func (s *servers) suffer(ctx context.Context, f fault) error {
 		defer s.kubeBusy.Unlock()
 		return disturb(ctx, s.kube, f)
 	}
+	if f.layer == postgresLayer {
+		s.postgresBusy.Lock()
+		defer s.postgresBusy.Unlock()
+		return disturb(ctx, s.postgres, f)
+	}
 	member := f.target
 	if member == leader || f.kind == etcdMove {
 		current, err := s.etcd.Leader()
@@ -112,6 +124,10 @@ func (s *servers) suffer(ctx context.Context, f fault) error {
 }
 
 func (s *servers) delete(ctx context.Context, lock worker.Lock) error {
+	if lock.Kind == worker.Postgres {
+		_, err := s.postgres.Exec(ctx, "DELETE FROM leasehold_locks WHERE name = '"+lock.Name+"'")
+		return err
+	}
 	if lock.Kind != worker.Etcd {
 		return s.kube.Do(http.MethodDelete, testenv.Path(lock.Kind+"s", lock.Namespace, lock.Name), nil, nil)
 	}
@@ -130,7 +146,7 @@ func disturb(ctx context.Context, target server, f fault) error {
 		err := target.Pause()
 		proc.Sleep(ctx, f.lasts)
 		return errors.Join(err, target.Resume())
-	case etcdStop:
+	case etcdStop, postgresStop:
 		target.Stop()
 	default:
 		target.Kill()
@@ -162,6 +178,9 @@ func (s *servers) probe(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("write to etcd at %s: %w", member.Addr, err)
 		}
+	}
+	if _, err := s.postgres.Exec(ctx, "SELECT txid_current()"); err != nil {
+		return err
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{"probe":"%d"}}}`, history.Now())
 	return s.kube.Do(http.MethodPatch, "/api/v1/namespaces/"+s.namespace, json.RawMessage(patch), nil)
