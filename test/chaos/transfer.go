@@ -41,5 +41,5 @@ func (c *contest) transfer(ctx context.Context, f fault, to *servers) error {
 }
 
 func (s *servers) flags() []string {
-	return []string{"--kubeconfig", s.kubeconfig, "--endpoints", strings.Join(s.etcd.Endpoints(), ",")}
+	return []string{"--kubeconfig", s.kubeconfig, "--endpoints", strings.Join(s.etcd.Endpoints(), ","), "--postgres", s.postgres.URL(testenv.PostgresAdmin)}
 }
