@@ -36,7 +36,7 @@ func (c *conn) Get(ctx context.Context) (_ driver.Observation, err error) {
 			return driver.Observation{}, err
 		}
 	}
-	return c.learnAndObserve(ctx, s), nil
+	return c.show(ctx, s)
 }
 
 func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
@@ -53,7 +53,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 		c.failed(w.Holder, err)
 		return driver.Observation{}, err
 	}
-	s, warning, err := c.confirm(ctx, &t, g, sent, s)
+	s, warning, err := c.confirm(ctx, w.Holder, g, sent, s)
 	if err != nil {
 		return driver.Observation{}, err
 	}
@@ -62,7 +62,7 @@ func (c *conn) Acquire(ctx context.Context, basis driver.Observation, w driver.W
 		return seen, nil
 	}
 	// After a restore, a session can be older than the basis by its revision.
-	return driver.Observation{}, errors.New("the claim was stored, but a candidate of etcd's concurrency package has a prior right")
+	return driver.Observation{}, errPriorRight
 }
 
 func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Write) (driver.Observation, error) {
@@ -78,7 +78,7 @@ func (c *conn) Renew(ctx context.Context, basis driver.Observation, w driver.Wri
 	s, full, err := c.bump(ctx, &t)
 	var warning error
 	if err == nil {
-		s, warning, err = c.confirm(ctx, &t, g, sent, s)
+		s, warning, err = c.confirm(ctx, w.Holder, g, sent, s)
 	}
 	if err == nil {
 		if seen := c.observe(s); s.rival() == nil && seen.Holder == w.Holder {
@@ -162,7 +162,7 @@ func (c *conn) Request(ctx context.Context, basis driver.Observation, r *driver.
 	if err != nil {
 		return driver.Observation{}, err
 	}
-	return c.observe(s), nil
+	return c.show(ctx, s)
 }
 
 // commit carries out t, and does more with it. Only a restore of the alive key needs a lease.

@@ -19,6 +19,8 @@ import (
 // askAgainAfter is the number of lease durations for which a denial of the guard key is believed.
 const askAgainAfter = 4
 
+var errPriorRight = errors.New("the claim was stored, but a candidate of etcd's concurrency package has a prior right")
+
 // permit is what a store knows of its right to write the guard key.
 type permit struct {
 	mu      sync.Mutex
@@ -123,18 +125,18 @@ func (c *conn) commitGuarded(ctx context.Context, t *etcdrules.Txn, g etcdrules.
 	return s, err
 }
 
-// confirm finishes a write of t's claim that was sent at the given time and left s. It
+// confirm finishes a write of holder's claim that was sent at the given time and left s. It
 // isn't confirmed until the guard key will outlast the term that it gives.
-func (c *conn) confirm(ctx context.Context, t *etcdrules.Txn, g etcdrules.Guard, sent time.Duration, s *snapshot) (_ *snapshot, warning, err error) {
+func (c *conn) confirm(ctx context.Context, holder string, g etcdrules.Guard, sent time.Duration, s *snapshot) (_ *snapshot, warning, err error) {
 	if g.TTL == 0 || c.permit.isDenied() {
 		return s, c.unguarded(), nil
 	}
-	if s.rival() != nil || c.covers(s, t.Holder, g, sent) {
+	if s.rival() != nil || c.covers(s, holder, g, sent) {
 		return s, nil, nil
 	}
 	// A key that is put again keeps its place in the queue.
 	mended, err := c.onLease(ctx, kindOf(g), sent+g.Need, func(lease int64) (*snapshot, error) {
-		return c.transact(ctx, writing, c.keys.compare(etcdrules.Held, t), put(c.keys.guard, []byte(t.Holder), lease))
+		return c.transact(ctx, writing, c.keys.heldBy(holder), put(c.keys.guard, []byte(holder), lease))
 	})
 	switch {
 	case err == nil:
@@ -147,6 +149,29 @@ func (c *conn) confirm(ctx context.Context, t *etcdrules.Txn, g etcdrules.Guard,
 	}
 	// Only its text, as a conflict or a denial would promise that nothing was written.
 	return nil, nil, fmt.Errorf("the claim is stored, but the key %q is not: %s", c.keys.guard, err.Error())
+}
+
+// show turns what was read into an observation. A write of our own in it is confirmed first.
+func (c *conn) show(ctx context.Context, s *snapshot) (driver.Observation, error) {
+	seen := c.learnAndObserve(ctx, s)
+	var g etcdrules.Guard
+	var sent time.Duration
+	var matters bool
+	c.update(seen.Holder, func(u *upkeep) {
+		g = u.guard
+		sent, matters = u.sends.Of(seen.Seq, c.now(), g)
+	})
+	if !matters {
+		return seen, nil
+	}
+	mended, _, err := c.confirm(ctx, seen.Holder, g, sent, s)
+	if err == nil && mended.rival() != nil {
+		err = errPriorRight
+	}
+	if err != nil {
+		return driver.Observation{}, err
+	}
+	return seen, nil
 }
 
 func (p *pool) covers(s *snapshot, holder string, g etcdrules.Guard, sent time.Duration) bool {

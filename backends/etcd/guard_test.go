@@ -159,13 +159,18 @@ func TestRenewalMovesTheGuardOffALeaseThatIsNotKeptAlive(t *testing.T) {
 	assert.Equal(t, before.CreateRevision, s.guard().CreateRevision)
 }
 
-func TestRenewalFailsWithoutItsGuard(t *testing.T) {
+func TestRenewalIsNotConfirmedWithoutItsGuard(t *testing.T) {
 	s := newSite(t)
 	c := s.acquired(s.dial())
+	c.last.Duration = time.Minute
 	c.conn = s.dialWith((&wire{refuse: pb.Lease_LeaseGrant_FullMethodName}).config())
 	err := c.renew()
 	require.ErrorContains(t, err, guardKey)
 	assert.NotErrorIs(t, err, driver.ErrConflict)
+
+	// A sight of that renewal would confirm it just as well.
+	require.ErrorContains(t, errorOf(c.conn.Get(s.ctx)), guardKey)
+	require.ErrorContains(t, c.conn.(driver.Watcher).Watch(s.ctx, func(driver.Observation) { t.Error("it was shown") }), guardKey)
 }
 
 func TestRoleWithoutTheGuardWorksAndIsTold(t *testing.T) {

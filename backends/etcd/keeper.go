@@ -24,6 +24,7 @@ type upkeep struct {
 	etcdrules.Keeper
 	// guard has a zero TTL while the claim has never tried for that key.
 	guard etcdrules.Guard
+	sends etcdrules.Sends
 	// writes counts those that were, or may yet be, applied.
 	writes int
 	// over is when no term of the claim is left, and no write of it can still land.
@@ -125,6 +126,7 @@ func (c *conn) sending(t *etcdrules.Txn, g etcdrules.Guard) {
 	}
 	if g.TTL != 0 {
 		u.guard = g
+		u.sends.Add(t.Seq, now, g)
 		c.want(kindOf(g), now+g.TTL)
 	}
 	u.over = max(u.over, now+max(u.guard.TTL, lateWrite))

@@ -72,7 +72,7 @@ func (k keys) compare(test etcdrules.Test, t *etcdrules.Txn) (all []*pb.Compare)
 		all = append(all, noLease(k.alive, "", pb.Compare_EQUAL))
 	}
 	if test&etcdrules.Held != 0 {
-		all = append(all, k.recordStartsWith(string(etcdrecord.HeldPrefix(t.Holder)))...)
+		all = append(all, k.heldBy(t.Holder)...)
 	}
 	if test&etcdrules.OnTerms != 0 {
 		all = append(all, k.recordStartsWith(string(etcdrecord.TermsPrefix(t.Claim)))...)
@@ -84,6 +84,10 @@ func (k keys) compare(test etcdrules.Test, t *etcdrules.Txn) (all []*pb.Compare)
 		all = append(all, value(k.alive, pb.Compare_EQUAL, t.Holder), noLease(k.alive, "", pb.Compare_NOT_EQUAL))
 	}
 	return all
+}
+
+func (k keys) heldBy(holder string) []*pb.Compare {
+	return k.recordStartsWith(string(etcdrecord.HeldPrefix(holder)))
 }
 
 func (k keys) recordStartsWith(prefix string) []*pb.Compare {

@@ -34,10 +34,14 @@ type lease struct {
 // lastsUntil is true as long as etcd keeps time.
 func (l *lease) lastsUntil(t time.Duration) bool { return l.confirmed+l.ttl >= t }
 
-// nextBeat gives one that is unanswered a little time, to go easy on a slow etcd.
+// nextBeat repeats one that failed before the guard's slack is used up, and gives one that
+// is unanswered a little time, to go easy on a slow etcd.
 func (l *lease) nextBeat() time.Duration {
-	if l.unanswered {
-		return l.sent + max(l.kind.beat, etcdrules.AliveTTL)
+	switch {
+	case l.unanswered:
+		return l.sent + etcdrules.Rebeat
+	case l.confirmed < l.sent:
+		return l.sent + min(l.kind.beat, etcdrules.Rebeat)
 	}
 	return l.sent + l.kind.beat
 }

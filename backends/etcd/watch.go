@@ -23,23 +23,28 @@ func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) erro
 	if err != nil {
 		return err
 	}
-	changed := func() {
+	changed := func() error {
 		c.prepare(ctx)
-		deliver(c.learnAndObserve(ctx, s))
+		seen, err := c.show(ctx, s)
+		if err == nil {
+			deliver(seen)
+		}
+		return err
 	}
-	for changed(); ; {
-		response, err := w.receive(ctx)
-		if errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, errBacklog) {
+	for err = changed(); err == nil; {
+		var response *pb.WatchResponse
+		if response, err = w.receive(ctx); errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, errBacklog) {
 			return nil
 		} else if err != nil {
 			return c.explain(watching, err)
 		}
-		s.follow(response.Events, changed)
+		err = s.follow(response.Events, changed)
 	}
+	return err
 }
 
 // follow applies whole revisions, and calls changed after each that concerns the lock.
-func (s *snapshot) follow(events []*mvccpb.Event, changed func()) {
+func (s *snapshot) follow(events []*mvccpb.Event, changed func() error) error {
 	concerned := false
 	for i, event := range events {
 		revision, kv := event.Kv.ModRevision, event.Kv
@@ -55,8 +60,11 @@ func (s *snapshot) follow(events []*mvccpb.Event, changed func()) {
 		}
 		s.revision = revision
 		if concerned {
-			changed()
+			if err := changed(); err != nil {
+				return err
+			}
 		}
 		concerned = false
 	}
+	return nil
 }

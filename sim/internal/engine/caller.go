@@ -22,6 +22,7 @@ type caller struct {
 	awaited []uint64
 	streams []*stream
 	keepers map[int]*keeper
+	guards  map[int]*guard
 	// stamps is by member.
 	stamps []kuberecord.Stamps
 	prober *prober
@@ -31,7 +32,7 @@ type caller struct {
 }
 
 func newCaller(p *process, deliver func(machine.Event)) caller {
-	return caller{process: p, deliver: deliver, keepers: map[int]*keeper{}, prober: &prober{process: p, deliver: deliver}}
+	return caller{process: p, deliver: deliver, keepers: map[int]*keeper{}, guards: map[int]*guard{}, prober: &prober{process: p, deliver: deliver}}
 }
 
 func (n *caller) paused()  {}
@@ -103,6 +104,9 @@ func (n *caller) request(r *machine.Request) {
 			c.write.Time = n.stamp(r.Store, &c.write, r.Basis)
 		}
 	}
+	if g := n.guard(c); g != nil && r.Write.Seq != 0 {
+		g.sending(c)
+	}
 	n.candidate.Job.Requests++
 	n.send(c)
 }
@@ -142,7 +146,12 @@ func (n *caller) serve(c *call) {
 		s.watch(c.stream)
 	default:
 		was := s.Get().State
-		switch c.seen, c.err = s.Write(c.op, c.basis, &c.write); {
+		if s.sessions {
+			c.seen, c.err = n.guard(c).write(c)
+		} else {
+			c.seen, c.err = s.Write(c.op, c.basis, &c.write)
+		}
+		switch {
 		case c.err != nil:
 		case c.op == machine.Release:
 			s.history.Freed(n.now, c.claim)
@@ -177,5 +186,7 @@ func (n *caller) receive(c *call) {
 	if c.writes && c.op != machine.Nominate && c.to.etcd != nil {
 		n.keeper(c.member).answered(c)
 	}
-	n.deliver(event)
+	if !c.to.sessions || n.guard(c).answered(c, &event) {
+		n.deliver(event)
+	}
 }

@@ -221,7 +221,7 @@ func (c *call) denied(verb spec.Verbs) bool {
 	return false
 }
 
-const optionalVerbs = spec.Patch | spec.Watch
+const optionalVerbs = spec.Patch | spec.Watch | spec.Guard
 
 // distribution is a log-normal one.
 type distribution struct {

@@ -60,6 +60,8 @@ func (pod *pod) startProcess() {
 	switch pod.process = p; {
 	case pod.release.Shards != 0:
 		p.program = newReplica(p)
+	case pod.release.Concurrency:
+		p.program = newSession(p)
 	case p.candidate.Native():
 		p.program = newNative(p)
 	default:

@@ -30,6 +30,11 @@ type server struct {
 	streams []*stream
 	// leaseEnds is when the native lease of the alive key runs out.
 	leaseEnds time.Duration
+	// sessions is set if the concurrency package uses the lock. waiting has those that
+	// have yet to be elected, by their lease, and grants counts such leases.
+	sessions bool
+	waiting  map[uint64]*session
+	grants   uint64
 }
 
 // stream is an open watch.
@@ -88,7 +93,9 @@ func (s *server) changed(seen *driver.Observation) {
 			s.push(stream, seen, nil)
 		}
 	}
-	s.streams = open
+	if s.streams = open; s.sessions {
+		s.elect()
+	}
 }
 
 func (s *server) watch(stream *stream) {

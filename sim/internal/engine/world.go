@@ -53,7 +53,9 @@ func Run(ctx context.Context, s *spec.Scenario, options Options) (*judge.Report,
 		random: rand.New(rand.NewPCG(s.Seed, 0x1ea5e401d)), healthy: newDistribution(s.Latency),
 	}
 	for _, lock := range s.Locks() {
-		w.report.Locks = append(w.report.Locks, w.addServer(lock, lock.String()).history)
+		server := w.addServer(lock, lock.String())
+		server.admitSessions()
+		w.report.Locks = append(w.report.Locks, server.history)
 	}
 	// Events come first, so that a fault at 0s is in force when the pods start.
 	for i := range s.Events {

@@ -20,7 +20,10 @@ const (
 	// Unexplained: both run leasehold, whose promise is broken.
 	Unexplained Cause = "unexplained"
 
-	// The rest need client-go.
+	// Unguarded: etcd's concurrency package found no key of leasehold's to wait for.
+	Unguarded Cause = "unguarded"
+
+	// The rest need client-go, or in the last case the concurrency package.
 
 	// SameIdentity: it took a record with its own name for its own.
 	SameIdentity Cause = "same-identity"
@@ -53,6 +56,10 @@ func causeOf(first, second *Term) Cause {
 		return !unaware(l, first.Claim, second.Claim) && !unaware(l, second.Claim, first.Claim)
 	}):
 		return Tampering
+	case anyLock(overtook):
+		return Unguarded
+	case first.By.Release.Concurrency || second.By.Release.Concurrency:
+		return Outstayed
 	case anyLock(raced):
 		return MultiLockRace
 	case !first.By.Native() && !second.By.Native() && first.By.Identity == second.By.Identity:
@@ -74,6 +81,13 @@ func causeOf(first, second *Term) Cause {
 func drifted(victim, intruder *Candidate) bool {
 	t := victim.Release.Timings
 	return (1+victim.Slowest)/(1+intruder.Fastest) < 1-float64(t.StopMargin())/float64(t.LeaseDuration)
+}
+
+// overtook reports whether a session came first after leasehold had taken the lock.
+func overtook(l *Lock, victim, intruder *Claim) bool {
+	earlier, later := victim.take(l), intruder.take(l)
+	return victim.By.Native() && intruder.By.Release.Concurrency && !drifted(victim.By, intruder.By) &&
+		earlier != nil && later != nil && earlier.At <= later.At
 }
 
 func raced(l *Lock, _, intruder *Claim) bool {

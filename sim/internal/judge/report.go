@@ -63,7 +63,7 @@ type Candidate struct {
 const Deaf = math.MinInt
 
 // Native reports whether the candidate runs leasehold.
-func (c *Candidate) Native() bool { return c.Release.ClientGo == 0 }
+func (c *Candidate) Native() bool { return c.Release.ClientGo == 0 && !c.Release.Concurrency }
 
 // Claim is one attempt to lead. A process of client-go makes only one.
 type Claim struct {

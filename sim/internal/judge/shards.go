@@ -107,6 +107,8 @@ func (r *Report) causeInGroup(first, second *Term) Cause {
 	switch {
 	case !slices.Contains(other.By.Locks, table):
 		return SeparateLocks
+	case other.By.Release.Concurrency && other == second:
+		return Unguarded
 	case !other.By.Native() && other == second && take != nil && take.From != nil && take.From.By.Release.Shards != 0:
 		return IgnoredTable
 	case r.unawareInGroup(table, first, second):

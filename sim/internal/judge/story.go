@@ -105,7 +105,8 @@ func (c Cause) Explain() string {
 		IgnoredStretch: "client-go up to v0.26 ignores the stored duration, so it took the lock while leasehold counted on a stretched lease. Set the maximum only once no such replica is left.",
 		IgnoredTable:   "client-go up to v0.26, or with a multi-lock, ignores the duration in the record of a group of shards, and takes it while the group works. Move to one leader on leasehold first.",
 		EarlyRelease:   "client-go released the lock while work went on under it.",
-		Outstayed:      "client-go worked on after its lease had run out.",
+		Outstayed:      "client-go, or etcd's concurrency package, worked on after its lease had run out.",
+		Unguarded:      "etcd's concurrency package waits only for a leader that may write the key NAME/leasehold, and never for a group of shards. Grant that key, or move to one leader first.",
 		ClockRates:     "The two clocks differ in rate by more than the stop margin allows for.",
 		Unexplained:    "Both run leasehold, within what it assumes. This is a bug in leasehold: please report the scenario.",
 	}[c]

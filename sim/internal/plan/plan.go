@@ -77,7 +77,7 @@ func mayOust(standby, leader spec.Release) bool {
 func (j Judge) try(ctx context.Context, result *Judgement, t trial, from, to spec.Release, seeds uint64) error {
 	found, err := j.search(ctx, t(from, to), seeds)
 	for _, f := range found {
-		decides := f.Cause == judge.SeparateLocks || f.Cause == judge.IgnoredStretch || f.Cause == judge.IgnoredTable || f.Cause == judge.Unexplained
+		decides := f.Cause == judge.SeparateLocks || f.Cause == judge.IgnoredStretch || f.Cause == judge.IgnoredTable || f.Cause == judge.Unguarded || f.Cause == judge.Unexplained
 		if f.Cause == judge.ShortWait {
 			if decides, err = j.needsBoth(ctx, t, from, to); err != nil {
 				return err
@@ -120,7 +120,7 @@ func (j Judge) search(ctx context.Context, s *spec.Scenario, seeds uint64) (foun
 			if !slices.ContainsFunc(found, func(f Finding) bool { return f.Cause == o.Cause }) {
 				found = append(found, Finding{o.Cause, s})
 			}
-			if o.Cause == judge.SeparateLocks || o.Cause == judge.IgnoredStretch || o.Cause == judge.IgnoredTable || o.Cause == judge.ShortWait {
+			if o.Cause == judge.SeparateLocks || o.Cause == judge.IgnoredStretch || o.Cause == judge.IgnoredTable || o.Cause == judge.Unguarded || o.Cause == judge.ShortWait {
 				return found, nil
 			}
 		}

@@ -95,7 +95,7 @@ func (s *Scenario) settleEvent(e *Event, locks []Lock) error {
 		return fmt.Errorf("%s without for never ends, so it can't repeat; add for or remove every", e.Do)
 	case (e.Do == FailWork || e.Part != AllRecords) && !s.Sharded():
 		return errors.New("fail-work and record need a group of shards; use a release like leasehold+shards=64:leases")
-	case e.Do >= Transfer && !slices.ContainsFunc(s.Releases(), func(r *Release) bool { return r.ClientGo+r.Shards == 0 }):
+	case e.Do >= Transfer && !slices.ContainsFunc(s.Releases(), func(r *Release) bool { return r.Native() && r.Shards == 0 }):
 		return fmt.Errorf("%s needs a release of leasehold with one leader; add one or remove the event", e.Do)
 	case e.Do == ExpireLease && !hits(true):
 		return errors.New("expire-lease needs an etcd lock; name one or remove the event")

@@ -57,6 +57,9 @@ func (r *Release) parseImpl(text string) (pinned bool, err error) {
 	switch {
 	case impl == "leasehold":
 		return false, nil
+	case impl == "concurrency":
+		r.Concurrency = true
+		return false, nil
 	case impl == "client-go":
 		if r.ClientGo = unversioned; gated {
 			r.ClientGo = clientgo.RecoverySince
@@ -65,7 +68,7 @@ func (r *Release) parseImpl(text string) (pinned bool, err error) {
 	case impl == "controller-runtime":
 		return false, fmt.Errorf("controller-runtime needs its version, which decides the lock; write it like controller-runtime-v0.%d", newestRuntime)
 	case version == nil:
-		return false, Unknown("implementation", impl, []string{"leasehold", "client-go", "client-go-v0.N", "controller-runtime-v0.N"})
+		return false, Unknown("implementation", impl, []string{"leasehold", "client-go", "client-go-v0.N", "controller-runtime-v0.N", "concurrency"})
 	}
 	minor, _ := strconv.Atoi(version[2])
 	oldest, newest := OldestClientGo, NewestClientGo
@@ -138,6 +141,8 @@ func (r Release) Impl() string {
 		name = fmt.Sprintf("controller-runtime-v0.%d", r.ControllerRuntime)
 	} else if r.ClientGo != 0 {
 		name = fmt.Sprintf("client-go-v0.%d", r.ClientGo)
+	} else if r.Concurrency {
+		name = "concurrency"
 	}
 	if r.Gate {
 		name += gateSuffix

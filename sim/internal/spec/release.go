@@ -24,7 +24,9 @@ type Release struct {
 	ClientGo int
 	// ControllerRuntime is the N of the controller-runtime v0.N around it, or zero.
 	ControllerRuntime int
-	Locks             []Lock
+	// Concurrency is set for the package of that name in etcd's client.
+	Concurrency bool
+	Locks       []Lock
 	timing.Timings
 	// Gate is set if the work runs on through a lapse, with its effects held back:
 	// RunGated in leasehold, and Recovery with a WriteGate in client-go.
@@ -69,6 +71,9 @@ func parseRelease(text string) (Release, error) {
 	if release.Timings, err = timing.Parse(timings); err != nil {
 		return release, err
 	}
+	if release.Concurrency && (shorthand(release.Locks) != "etcd" || release.Gate || release.MaxLeaseDuration != 0) {
+		return release, errors.New("concurrency has one etcd lock, no gate and no maximum; write it like concurrency:etcd@60s, with its session's TTL")
+	}
 	return release, release.CheckTimings()
 }
 
@@ -86,6 +91,9 @@ func (r *Release) CheckTimings() error {
 	}
 	return nil
 }
+
+// Native reports whether the release runs leasehold.
+func (r Release) Native() bool { return r.ClientGo == 0 && !r.Concurrency }
 
 // LongestLease is the most that the release ever stores as its duration.
 func (r Release) LongestLease() time.Duration { return max(r.LeaseDuration, r.MaxLeaseDuration) }

@@ -113,9 +113,11 @@ const (
 	Update
 	Patch
 	Watch
+	// Guard is the right to write the key in etcd that keeps the concurrency package waiting.
+	Guard
 )
 
-var verbNames = []string{"get", "create", "update", "patch", "watch"}
+var verbNames = []string{"get", "create", "update", "patch", "watch", "guard"}
 
 // Names lists the verbs in the set.
 func (v Verbs) Names() []string {

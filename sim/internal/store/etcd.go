@@ -12,6 +12,7 @@ import (
 type Etcd struct {
 	changed func(*driver.Observation)
 	keys
+	queue
 	revisions revisions
 	// nonces makes the bytes of each write new.
 	nonces uint64
@@ -109,6 +110,7 @@ func (e *Etcd) put(record driver.Record) {
 
 func (e *Etcd) publish() {
 	next := new(etcdrules.Observe(&e.record, int64(e.lease)))
+	e.overlay(next)
 	next.Revision, next.Origin, next.Request = e.revisions.after(e.seen.Revision), e.origin, e.request
 	e.note(e.seen, next)
 	e.seen = next
@@ -166,6 +168,8 @@ func (e *Etcd) Backup() func() {
 	saved := e.keys
 	return func() {
 		e.keys = saved
-		e.revisions.restores++
+		if e.revisions.restores++; e.created > 0 {
+			e.publish()
+		}
 	}
 }

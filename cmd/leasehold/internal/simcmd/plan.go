@@ -22,6 +22,7 @@ which they ship. Exit 1 if any of these moves can give two leaders.
 RELEASE is IMPL[+gate|+shards=N]:LOCKS[@15s/10s/2s[/MAX]].
 IMPL is leasehold, client-go, client-go-v0.N or controller-runtime-v0.N, which
 may leave out LOCKS. +gate means RunGated, or client-go's Recovery and WriteGate.
+IMPL may also be concurrency, on etcd, whose LeaseDuration is its session's TTL.
 +shards=N is a group of N shards, on leasehold and one store.
 MAX is the most that leasehold's lease may stretch to, as in @5s///2m.
 LOCKS is configmaps, leases, configmapsleases, etcd, or locks such as
@@ -123,7 +124,7 @@ func writeFlaws(w io.Writer, m *sim.Migration) {
 		}
 	}
 	if len(order) > 0 {
-		fmt.Fprint(w, "\nTwo leaders from client-go's own flaws, which don't decide the verdict:\n")
+		fmt.Fprint(w, "\nTwo leaders from the other library's own flaws, which don't decide the verdict:\n")
 	}
 	for _, flaw := range order {
 		fmt.Fprintf(w, "  - %s\n    Seen in %s.\n", flaw, strings.Join(moves[flaw], ", "))
