@@ -189,9 +189,12 @@ func (m *Machine) standBy() {
 // silent reports whether the seat's holder has missed a renewal, or is gone.
 func (m *Machine) silent(e *election) bool {
 	switch {
+	case e.Store(0).Own:
+		// A store may vouch for our own claim while that waits out the last.
+		return true
 	case e.seen == nil || e.seen.Alive:
 		return false
-	case e.wasAlive || e.seen.State != driver.Held || e.Store(0).Own:
+	case e.wasAlive || e.seen.State != driver.Held:
 		return true
 	}
 	patience := max(m.t.RetryPeriod, e.seen.Duration/6) * 5 / 4
