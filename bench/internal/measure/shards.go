@@ -73,10 +73,23 @@ func (r *Rig) ManyShards(ctx context.Context) ([]*Sharding, error) {
 	return all, nil
 }
 
-func (r *Rig) plainLeaders(ctx context.Context, s *Sharding) error {
-	cost := &Cost{Contender: s.Contender, Size: r.Replicas}
-	err := r.inNewProcess(ctx, cost, r.oneProcess)
-	s.PlainRequestsPerSecond = cost.RequestsPerSecond
+// plainLeaders have a process each, as replicas do. Within one, they would share their renewals on etcd.
+func (r *Rig) plainLeaders(ctx context.Context, s *Sharding) (err error) {
+	c := s.Contender
+	var processes []*fleet.Process
+	for range r.Replicas {
+		var election fleet.Fleet
+		defer election.Close()
+		w, err := election.Start(c.Library, r.configure(r.tenant, c, r.via(c, r.address(c))))
+		if err != nil {
+			return err
+		}
+		if _, _, err := r.awaitTerm(ctx, &election, 0); err != nil {
+			return err
+		}
+		processes = append(processes, w.Process)
+	}
+	s.PlainRequestsPerSecond, err = r.steadyRequests(ctx, processes)
 	return err
 }
 
