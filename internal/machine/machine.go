@@ -117,6 +117,9 @@ func New(cfg Config) *Machine {
 func (m *Machine) Step(now Now, event Event) *Output {
 	m.t.Now, m.t.Wake, m.wall = now.Mono, Never, now.Wall
 	out := &m.out
+	// What was handed out would keep old objects alive.
+	clear(out.Notices)
+	clear(out.Requests)
 	out.Notices, out.Requests, out.Cancel, out.HangUp = out.Notices[:0], out.Requests[:0], out.Cancel[:0], out.HangUp[:0]
 
 	if m.candidate.Lapsed(now.Mono) || m.candidate.Leading() && event.Kind == Expired {
