@@ -11,7 +11,7 @@ import (
 	"github.com/leasehold/leasehold/election/driver"
 )
 
-// dialer has a lock and its siblings share one link, until a caller asks for a fresh one.
+// dialer has a lock and its siblings share one link, until that is in doubt.
 type dialer struct {
 	config  *pgconn.Config
 	prepare func(context.Context, *pgconn.Config) error
@@ -32,7 +32,7 @@ type link struct {
 func (d *dialer) dial(fresh bool) (driver.KV, func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if fresh || d.current == nil || d.current.users == 0 {
+	if l := d.current; fresh || l == nil || l.users == 0 || l.open != nil && l.open.suspect.Load() {
 		d.current = &link{dialer: d}
 	}
 	d.current.users++

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
 	"github.com/leasehold/leasehold/backends/postgres"
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/test/rig/relay"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
@@ -71,4 +73,26 @@ func TestSiblingsShareAConnection(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.Equal(t, "1", db.must("SELECT count(*) FROM pg_stat_activity WHERE usename = '"+db.role+"'"))
+}
+
+func TestSilentConnectionIsNotSharedFurther(t *testing.T) {
+	db := newTenant(t)
+	wire, err := relay.NewTCP(server.Addr)
+	require.NoError(t, err)
+	defer wire.Close()
+	store := db.lock(testenv.PostgresURL(wire.Addr(), db.role)).Stores()[0]
+	get := func(conn driver.Conn, within time.Duration) error {
+		ctx, cancel := context.WithTimeout(t.Context(), within)
+		defer cancel()
+		_, err := conn.Get(ctx)
+		return err
+	}
+	first := store.Dial(false)
+	defer first.Close()
+	require.NoError(t, get(first, patience))
+	wire.Silence()
+	require.ErrorIs(t, get(first, 10*time.Millisecond), context.DeadlineExceeded)
+	second := store.Dial(false)
+	defer second.Close()
+	require.NoError(t, get(second, patience))
 }

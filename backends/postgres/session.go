@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -23,6 +24,8 @@ type session struct {
 	// connected is closed once pooled is set.
 	connected chan struct{}
 	pooled    bool
+	// suspect is set from when a call is given up until the next answer.
+	suspect atomic.Bool
 
 	mu sync.Mutex
 	// sent are the calls without an answer, oldest first.
@@ -66,6 +69,7 @@ func (s *session) query(ctx context.Context, sql string, args ...string) ([]stri
 			return nil, context.Cause(s.life)
 		}
 	}
+	s.suspect.Store(true)
 	return nil, ctx.Err()
 }
 
@@ -158,6 +162,7 @@ func (s *session) receive(in *pgproto3.Frontend) error {
 }
 
 func (s *session) answer(row []string, err error) {
+	s.suspect.Store(false)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.sent) > 0 {

@@ -21,7 +21,7 @@ import (
 // hostTimeout leaves a leader the time to try another host within its term.
 const hostTimeout = 3 * time.Second
 
-const forms = "write a URL such as postgres://USER@HOST/DATABASE, in which a password's punctuation must be percent-encoded, " +
+const forms = "write a URL such as postgres://HOST/DATABASE?user=USER, in which a password's punctuation must be percent-encoded, " +
 	"or host=HOST user=USER dbname=DATABASE with the password in $PGPASSWORD"
 
 var (

@@ -25,7 +25,7 @@ func openFile(spec lockspec.Lock) (Lock, error) {
 func openPostgres(connString string, spec lockspec.Lock) (Lock, error) {
 	// libpq's default would give each host an election of its own.
 	if cmp.Or(connString, os.Getenv("PGHOST"), os.Getenv("PGSERVICE")) == "" {
-		return Lock{}, errors.New("a postgres lock needs --postgres, such as postgres://billing@db:5432/shop, or $PGHOST or $PGSERVICE")
+		return Lock{}, errors.New("a postgres lock needs --postgres, such as postgres://db/shop?user=billing, or $PGHOST or $PGSERVICE")
 	}
 	lock, err := postgres.New(connString, spec.Name)
 	if err != nil {
