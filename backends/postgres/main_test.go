@@ -23,7 +23,7 @@ var server, bouncer *testenv.Postgres
 func TestMain(m *testing.M) {
 	if !testenv.Short() {
 		var err error
-		if server, err = testenv.StartPostgres(); err != nil {
+		if server, err = testenv.StartPostgres("autovacuum=off"); err != nil {
 			log.Panic(err)
 		}
 		defer server.Close()

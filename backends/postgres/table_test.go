@@ -66,7 +66,6 @@ func TestADayOfRenewalsDoesNotBloatTheTables(t *testing.T) {
 	conn := db.dial(db.url())
 	seen, err := db.take(conn, 1)
 	require.NoError(t, err)
-	db.must("ALTER TABLE leasehold_locks SET (autovacuum_enabled = off)")
 	renewals := uint64(2000)
 	if figures {
 		renewals = uint64(24 * time.Hour / (2 * time.Second))

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,10 +33,10 @@ func PostgresURL(addr, role string) string {
 	return fmt.Sprintf("postgres://%s:%s@%s/postgres?sslmode=disable", role, PostgresPassword, addr)
 }
 
-// postgresProgram also looks where Debian keeps them.
+// postgresProgram looks in LEASEHOLD_POSTGRES_BIN, where Debian keeps them, and on PATH.
 func postgresProgram(name string) (string, error) {
-	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name)
-	for _, candidate := range append(debian, name, "/usr/sbin/"+name) {
+	installed, _ := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("LEASEHOLD_POSTGRES_BIN"), "/usr/lib/postgresql/*/bin"), name))
+	for _, candidate := range append(installed, name, "/usr/sbin/"+name) {
 		if program, err := exec.LookPath(candidate); err == nil {
 			return program, nil
 		}
