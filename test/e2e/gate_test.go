@@ -19,10 +19,14 @@ import (
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
-// gatedDuels plays on every backend.
+// gatedDuels plays on every backend that has a server.
 func gatedDuels(t *testing.T, timings worker.Timings, play func(*duel)) {
 	t.Parallel()
 	for _, backend := range backends {
+		// A file has no network to slow down or cut.
+		if backend.kinds[0] == worker.File {
+			continue
+		}
 		t.Run(strings.Join(backend.kinds, "+"), func(t *testing.T) { play(newGatedDuel(newScene(t, timings), backend)) })
 	}
 }
