@@ -115,6 +115,16 @@ func TestScale(t *testing.T) {
 	}
 }
 
+func TestTransfers(t *testing.T) {
+	t.Parallel()
+	results, _, _ := runTiny(t, "-sections transfers")
+	require.Len(t, results.Transfers.Figures, 2)
+	for _, transfers := range results.Transfers.Figures {
+		assert.Positive(t, transfers.Named.P50, transfers.Contender)
+		assert.Positive(t, transfers.Any.P50, transfers.Contender)
+	}
+}
+
 func TestAFewLeasesAmongOthers(t *testing.T) {
 	t.Parallel()
 	results, _, _ := runTiny(t, "-sections namespace")

@@ -68,7 +68,7 @@ func parseOptions(args []string, help io.Writer) (*options, error) {
 	option("outage-trials", "10", "`number` of each outage for leasehold on a Lease; a tenth as many for the rest", into(&o.OutageTrials, parseCount))
 	option("trials", "20", "`number` of each event; a quarter as many on ConfigMaps, the multi-lock and shards, and half for the gate", into(&o.Trials, parseCount))
 	option("candidates", "3,100,1000", "`numbers` of candidates on one lock", into(&o.Candidates, listOf(parseCandidates)))
-	option("handovers", "20", "`number` in a row among the fewest and the most candidates", into(&o.Handovers, parseCount))
+	option("handovers", "20", "`number` in a row among the fewest and the most candidates, and of transfers", into(&o.Handovers, parseCount))
 	option("locks", "1,100,1000", "`numbers` of elections in one process", into(&o.Locks, listOf(parseCount)))
 	option("shards", "1000", "`number` in leasehold's group", into(&o.Shards, parseCount))
 	option("peer-shards", "100", "`number` for the peers, which need an election for each", into(&o.PeerShards, parseCount))

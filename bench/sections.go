@@ -68,6 +68,7 @@ var sections = []section{
 	{name: "simulator", takesPart: ungated, take: inProcess((*rig).Simulate, func(r *results) **report.Section[[]*measure.Simulation] { return &r.Simulator })},
 	{name: "events", takesPart: ungated, take: onServers((*rig).Events, func(r *results) *gaps { return &r.Events })},
 	{name: "candidates", takesPart: ungated, take: onServers((*rig).ManyCandidates, func(r *results) *costs { return &r.Candidates })},
+	{name: "transfers", takesPart: measure.Contender.Transferable, take: onServers((*rig).ByTransfer, func(r *results) **report.Section[[]*measure.Transfers] { return &r.Transfers })},
 	{name: "locks", takesPart: ungated, take: onServers((*rig).ManyLocks, func(r *results) *costs { return &r.Locks })},
 	{name: "shards", takesPart: measure.Contender.Sharded, take: onServers((*rig).ManyShards, func(r *results) **report.Section[[]*measure.Sharding] { return &r.Shards })},
 	{name: "latency", lane: weatherLane, takesPart: ungated, take: onServers((*rig).Latency, func(r *results) *stabilities { return &r.Latency })},

@@ -95,6 +95,17 @@ func (c Contender) Setup() string {
 // Ours reports whether the library is leasehold.
 func (c Contender) Ours() bool { return c.Library == fleet.Leasehold }
 
+// leanest is the program that links no other store than the contender's, as a user's would.
+func (c Contender) leanest() fleet.Program {
+	switch {
+	case !c.Ours():
+		return c.Library
+	case c.Backend == Etcd:
+		return fleet.EtcdOnly
+	}
+	return fleet.KubeOnly
+}
+
 // Headline contenders get larger samples, and the costly measurements.
 func (c Contender) Headline() bool { return c.Backend == Lease || c.Backend == Etcd }
 

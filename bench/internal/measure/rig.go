@@ -63,8 +63,10 @@ type Rig struct {
 // starve them, so rigs that run side by side must all be started first.
 func (r *Rig) Start() (err error) {
 	for _, c := range r.Contenders {
-		if _, err := c.Library.Build(); err != nil {
-			return err
+		for _, program := range []fleet.Program{c.Library, c.leanest()} {
+			if _, err := program.Build(); err != nil {
+				return err
+			}
 		}
 	}
 	r.tenant, err = r.newTenant()

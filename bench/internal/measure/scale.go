@@ -102,7 +102,7 @@ func (r *Rig) inNewProcess(ctx context.Context, cost *Cost, run scaleRun) error 
 }
 
 func (r *Rig) inProcessOf(ctx context.Context, own *tenant, cost *Cost, run scaleRun) error {
-	process, err := fleet.Launch(cost.Contender.Library)
+	process, err := fleet.Launch(cost.Contender.leanest())
 	if err != nil {
 		return err
 	}
@@ -144,14 +144,23 @@ func (r *Rig) oneProcess(ctx context.Context, process *fleet.Process, newLock fu
 	return r.steady(ctx, process, elections, cost)
 }
 
-func (r *Rig) oneLock(ctx context.Context, process *fleet.Process, newLock func() worker.Config, cost *Cost) error {
-	election, candidate := new(fleet.Fleet), newLock()
+// gather starts a leader, and then the rest of a crowd.
+func (r *Rig) gather(ctx context.Context, process *fleet.Process, candidate worker.Config, size int) (*fleet.Fleet, error) {
+	election := new(fleet.Fleet)
 	join := func() { election.Join(process, candidate) }
 	join()
 	if _, _, err := r.awaitTerm(ctx, election, 0); err != nil {
+		return nil, err
+	}
+	r.startEvenly(ctx, size-1, join)
+	return election, nil
+}
+
+func (r *Rig) oneLock(ctx context.Context, process *fleet.Process, newLock func() worker.Config, cost *Cost) error {
+	election, err := r.gather(ctx, process, newLock(), cost.Size)
+	if err != nil {
 		return err
 	}
-	r.startEvenly(ctx, cost.Size-1, join)
 	if err := r.steady(ctx, process, []*fleet.Fleet{election}, cost); err != nil {
 		return err
 	}

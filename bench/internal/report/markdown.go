@@ -38,6 +38,10 @@ func (r *Results) Markdown() string {
 			"After %s of steady state, %d leaders in a row are shut down; they are replaced only where too few would be left.", s.Plan.Timings.Window(), s.Plan.Handovers)
 		p.costs("candidates", s.Figures, true)
 	}
+	if s := r.Transfers; s != nil {
+		p.heading("Transfers", s.Conditions)
+		p.transfers(s)
+	}
 	if s := r.Locks; s != nil {
 		p.heading("Many elections in one process", s.Conditions)
 		p.say("The process leads every election, and shares one client or transport among them. Steady state lasts %s.", s.Plan.Timings.Window())
@@ -228,6 +232,16 @@ func (p *page) costs(unit string, costs []*measure.Cost, withHandovers bool) {
 		rows = append(rows, row[:len(header)])
 	}
 	p.table(header, rows)
+}
+
+func (p *page) transfers(s *Section[[]*measure.Transfers]) {
+	p.say("`leasehold transfer` is run %d times, in turn with and without `--to`. A gap is from the end of one leader's work to the start of the next one's. "+
+		"Cells are p50 / worst. No peer has this.", s.Plan.Handovers)
+	var rows [][]string
+	for _, t := range s.Figures {
+		rows = append(rows, []string{name(t.Contender), strconv.Itoa(t.Candidates), quantiles(t.Named), quantiles(t.Any), quantiles(t.Command)})
+	}
+	p.table([]string{"", "candidates", "gap, to a named one", "gap, to any", "the command"}, rows)
 }
 
 func (p *page) namespace(s *Section[[]*measure.Traffic]) {

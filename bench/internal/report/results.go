@@ -15,6 +15,7 @@ type Results struct {
 	Sweep      *Section[[]*measure.Stability]  `json:",omitempty"`
 	Events     *Section[[]*measure.Gaps]       `json:",omitempty"`
 	Candidates *Section[[]*measure.Cost]       `json:",omitempty"`
+	Transfers  *Section[[]*measure.Transfers]  `json:",omitempty"`
 	Locks      *Section[[]*measure.Cost]       `json:",omitempty"`
 	Simulator  *Section[[]*measure.Simulation] `json:",omitempty"`
 	Outages    *Section[[]*measure.Survival]   `json:",omitempty"`

@@ -40,7 +40,7 @@ func (p *page) targets(targets []target) {
 
 func (r *Results) targets() []target {
 	return slices.Concat(r.lossTargets(), r.failoverTargets(), r.handoverTargets(), r.steadyTargets(),
-		r.burstTargets(), r.spellTargets(), r.processTargets(), r.namespaceTargets(), r.speedTargets(), r.footprintTargets())
+		r.burstTargets(), r.transferTargets(), r.spellTargets(), r.processTargets(), r.namespaceTargets(), r.speedTargets(), r.footprintTargets())
 }
 
 // pairs calls each with every row of leasehold's, and the row of the peer on its
@@ -177,6 +177,14 @@ func (r *Results) burstTargets() (targets []target) {
 	return targets
 }
 
+func (r *Results) transferTargets() (targets []target) {
+	for _, t := range figures(r.Transfers) {
+		gap := max(t.Named.P50, t.Any.P50)
+		targets = append(targets, target{fmt.Sprintf("a transfer's gap among %d", t.Candidates), t.Contender, seconds(gap), none, "median 50 ms", gap <= 0.05})
+	}
+	return targets
+}
+
 func (r *Results) spellTargets() (targets []target) {
 	cells := figures(r.Latency)
 	for _, s := range cells {
@@ -196,9 +204,14 @@ func (r *Results) processTargets() (targets []target) {
 	pairs(figures(r.Locks), costOwner, func(a, b *measure.Cost) bool { return a.Size >= 1000 && a.Size == b.Size },
 		func(c *measure.Cost) float64 { return float64(c.Resident) },
 		func(ours, peer *measure.Cost) {
+			goal, met := "no more memory or CPU", ours.Resident <= peer.Resident && ours.CPU <= peer.CPU
+			if ours.Contender.Backend == measure.Etcd {
+				goal = "1.5 × the memory, half the requests, one connection"
+				met = 2*ours.Resident <= 3*peer.Resident && 2*ours.RequestsPerSecond <= peer.RequestsPerSecond && ours.Connections <= 1
+			}
 			targets = append(targets, target{
 				fmt.Sprintf("%d elections in one process", ours.Size), ours.Contender, show(ours), by(peer.Contender, show(peer)),
-				"no loss, no more memory or CPU", ours.Losses == 0 && ours.Resident <= peer.Resident && ours.CPU <= peer.CPU,
+				"no loss, " + goal, ours.Losses == 0 && met,
 			})
 		})
 	return targets

@@ -20,6 +20,8 @@ type Program string
 // ClientGoGated has Recovery, and takes its steps through the WriteGate.
 const (
 	Leasehold     Program = "leasehold"
+	KubeOnly      Program = "leasehold-kube"
+	EtcdOnly      Program = "leasehold-etcd"
 	Released      Program = "leasehold-released"
 	ClientGo      Program = "client-go"
 	ClientGoOld   Program = "client-go-v0.23"
@@ -32,6 +34,10 @@ func (p Program) Build() (string, error) {
 	switch p {
 	case Leasehold:
 		return testenv.Build("test/rig/worker/leasehold")
+	case KubeOnly:
+		return testenv.Build("test/rig/worker/leasehold/kubeonly")
+	case EtcdOnly:
+		return testenv.Build("test/rig/worker/leasehold/etcdonly")
 	case Released:
 		return buildReleased()
 	case ClientGo:
