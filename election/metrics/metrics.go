@@ -26,7 +26,7 @@ const (
 //
 // name is the value of the name label, like the Name of client-go's configuration.
 // If it is empty, the lock's own name is used: "billing" for lease/shop/billing,
-// and the whole key on etcd.
+// and the whole name, with any slashes, on etcd and PostgreSQL.
 func NewCollector(elector *election.Elector, name string) prometheus.Collector {
 	return newCollector(elector, name, controllerRuntimeHelp)
 }
@@ -71,16 +71,16 @@ func newTotals(describe describeFunc) totals {
 	}
 }
 
-var lastIsEtcd = regexp.MustCompile(`(?:^|\+)etcd/([^+]+)$`)
+var lastIsKey = regexp.MustCompile(`(?:^|\+)(?:etcd|postgres)/([^+]+)$`)
 
-// ownName drops the kind, namespace and server of a lock's last member. An etcd key
-// has no namespace: its slashes are part of it.
+// ownName drops the kind, namespace and server of a lock's last member. A name in etcd
+// or PostgreSQL has no namespace: its slashes are part of it.
 func ownName(lock string) string {
 	// Only namesakes show their servers, whose addresses may differ between replicas.
 	if last, at := strings.LastIndexByte(lock, '+')+1, strings.LastIndexByte(lock, '@'); at > last && strings.Contains(lock[:last], lock[last:at+1]) {
 		lock = lock[:at]
 	}
-	if key := lastIsEtcd.FindStringSubmatch(lock); key != nil {
+	if key := lastIsKey.FindStringSubmatch(lock); key != nil {
 		return key[1]
 	}
 	return lock[strings.LastIndexByte(lock, '/')+1:]

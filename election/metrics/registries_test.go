@@ -76,17 +76,19 @@ func TestCollectorRegistersBesideAnotherLibrarysGauge(t *testing.T) {
 	}
 }
 
-func TestDefaultNamesTellEtcdKeysApart(t *testing.T) {
+func TestDefaultNamesTellKeysWithSlashesApart(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	for _, lock := range [][]string{
 		{"etcd//a/leader"}, {"etcd//b/leader"}, {"etcd/mail"}, {"lease/etcd/backup"},
 		{"lease/shop/old", "etcd//c/leader"}, {"etcd//d/leader", "lease/shop/billing"},
 		{"lease/shop/both@east:6443", "lease/shop/both@west:6443"}, {"etcd/me@home"},
+		{"postgres/eu/report"}, {"postgres/us/report"}, {"lease/postgres/vacuum"}, {"file//run/lock/cron"},
 	} {
 		require.NoError(t, registry.Register(metrics.NewCollector(electorOn(t, lock...), "")), lock)
 	}
 	assert.Equal(t, map[string]float64{
 		"/a/leader": 0, "/b/leader": 0, "mail": 0, "backup": 0, "/c/leader": 0, "billing": 0, "both": 0, "me@home": 0,
+		"eu/report": 0, "us/report": 0, "vacuum": 0, "cron": 0,
 	}, scrape(t, registry))
 }
 
