@@ -2,18 +2,16 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/census"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/doctor"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/internal/machine/group"
-	"github.com/leasehold/leasehold/internal/printable"
 )
 
 type doctorFlags struct {
@@ -33,7 +31,8 @@ func newDoctor() *cobra.Command {
 		Long: `Doctor says who leads, or why nobody does. It checks the connection, the credentials,
 the namespace, each permission, admission, the latency against the timings, and the
 holders: stale ones, locks that disagree, and a live holder on the other Kubernetes
-kind of the same name. It changes nothing. Give it the locks and timings that the
+kind of the same name. On PostgreSQL it checks the tables and their durability, and
+for a file its directory. It changes no lock. Give it the locks and timings that the
 candidates of one election run with.
 
 With -A, or -n and no lock, it looks at every Lease and ConfigMap election there,
@@ -80,53 +79,14 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	return f.write(cmd.OutOrStdout(), headline, report)
 }
 
-func (f *doctorFlags) write(out io.Writer, headline string, report doctor.Report) (err error) {
-	if f.output == "json" {
-		err = writeJSON(out, struct {
-			Summary         string           `json:"summary"`
-			Findings        []doctor.Finding `json:"findings"`
-			ObservedSeconds float64          `json:"observedSeconds"`
-		}{report.Summary, report.Findings, report.Observed.Round(time.Millisecond).Seconds()})
-	} else {
-		_, err = io.WriteString(out, headline+formatFindings(report))
+func (f *doctorFlags) runCensus(cmd *cobra.Command, settings survey.Settings) error {
+	found, err := f.takeCensus(cmd, census.Options{Settings: settings, Thorough: true})
+	if err != nil {
+		return err
 	}
-	if err == nil && report.Count(doctor.Fault) > 0 {
+	report := doctor.Review(found)
+	if err = f.write(cmd.OutOrStdout(), report.Summary+"\n", report); err == nil && len(found.Gaps) > 0 {
 		return exit(exitFault)
 	}
 	return err
-}
-
-func formatFindings(report doctor.Report) string {
-	var text, manifests strings.Builder
-	if len(report.Findings) > 0 {
-		fmt.Fprintln(&text)
-	}
-	lock := ""
-	for _, finding := range report.Findings {
-		if finding.Lock != lock {
-			lock = finding.Lock
-			fmt.Fprintln(&text, printable.Text(lock))
-		}
-		level := string(finding.Level)
-		if finding.Level == doctor.Fault {
-			level = strings.ToUpper(level)
-		}
-		fmt.Fprintf(&text, "  %-7s %-12s %s\n", level, finding.Check, finding.Text)
-		if finding.Fix != "" {
-			fmt.Fprintf(&text, "  %-7s %-12s fix: %s\n", "", "", finding.Fix)
-		}
-		if finding.Manifest != "" {
-			fmt.Fprintf(&manifests, "---\n%s", finding.Manifest)
-		}
-	}
-	fmt.Fprintf(&text, "\nFaults: %d. Advice: %d. Watched for renewals for %s.\n",
-		report.Count(doctor.Fault), report.Count(doctor.Advice), report.Observed.Round(time.Millisecond))
-	if i := slices.IndexFunc(report.Findings, func(f doctor.Finding) bool { return f.SQL != "" }); i >= 0 {
-		fmt.Fprintf(&text, "\nThe SQL, for psql:\n%s", report.Findings[i].SQL)
-	}
-	if manifests.Len() > 0 {
-		// Last and unindented, so that it can be piped to kubectl.
-		fmt.Fprintf(&text, "\nThe manifest, for kubectl apply -f:\n%s", &manifests)
-	}
-	return text.String()
 }

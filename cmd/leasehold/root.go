@@ -17,10 +17,13 @@ func newRoot() *cobra.Command {
 	var logging logFlags
 	root := &cobra.Command{
 		Use:   "leasehold",
-		Short: "Leader election on Kubernetes Leases, ConfigMaps or etcd",
-		Example: `  leasehold run    --lock lease/shop/billing -- ./billing --verbose
-  leasehold status --lock lease/shop/billing
-  leasehold doctor --lock lease/shop/billing --as system:serviceaccount:shop:billing
+		Short: "Leader election on Kubernetes Leases and ConfigMaps, etcd, PostgreSQL or a file",
+		Example: `  leasehold run      --lock lease/shop/billing -- ./billing --verbose
+  leasehold run      --lock file/report.lock -- ./report
+  leasehold status   --lock lease/shop/billing
+  leasehold doctor   --lock lease/shop/billing --as system:serviceaccount:shop:billing
+  leasehold doctor   -A
+  leasehold transfer --lock lease/shop/billing --to billing-2
   leasehold sim list`,
 		Version:           version(),
 		SilenceUsage:      true,

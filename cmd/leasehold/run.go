@@ -40,8 +40,8 @@ Without a command it is a sidecar: it campaigns until it is stopped, and --liste
 tells the application whether it leads. When stopped it says no at once, and releases
 the lock a stop margin later.
 
-The exit status is the command's, or 75 if leadership was lost, 124 if --timeout ran
-out, and 125 for any other failure.`,
+The exit status is the command's, or 75 if leadership was lost or handed over, 124 if
+--timeout ran out, and 125 for any other failure.`,
 		Example: `  # One replica at a time does the billing.
   leasehold run --lock lease/shop/billing -- ./billing --verbose
 
@@ -74,7 +74,7 @@ out, and 125 for any other failure.`,
 	flags.IntVar(&f.config.Priority, "priority", 0, "the healthy candidate with the highest `NUMBER` comes to lead")
 	flags.StringVar(&f.service, "service", "", "point this Kubernetes Service, `[NAMESPACE/]NAME`, at --address while leading")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /leader, /status and /metrics on this `ADDRESS`, such as :4040")
-	flags.BoolVar(&f.restart, "restart", false, "after a loss, campaign again instead of exiting 75")
+	flags.BoolVar(&f.restart, "restart", false, "after a loss or a handover, campaign again instead of exiting 75")
 	flags.Var(duration{&f.timeout}, "timeout", "exit 124 after waiting this long for a live holder or for the store (default no limit)")
 	f.config.BindFlags(flags)
 	return cmd

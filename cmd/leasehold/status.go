@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/internal/printable"
 	"github.com/leasehold/leasehold/internal/timing"
@@ -59,15 +58,8 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 		return err
 	}
 	settings := survey.Settings{Timings: timing.Default, Timeout: f.timeout}
-	readers := survey.Each(locks, func(lock connect.Lock) *survey.Reader {
-		return survey.Reach(ctx, lock, settings)
-	})
-	defer func() {
-		for _, reader := range readers {
-			reader.Close()
-		}
-	}()
-
+	readers := survey.ReachAll(ctx, locks, settings)
+	defer survey.CloseAll(readers)
 	reachable := slices.ContainsFunc(readers, func(r *survey.Reader) bool { return r.Err == nil })
 	if f.watch && reachable {
 		return f.follow(ctx, readers, out)
@@ -96,10 +88,6 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 		return exit(exitFault)
 	}
 	return err
-}
-
-func watchedFor(observed time.Duration) string {
-	return fmt.Sprintf("Watched for renewals for %s.", observed.Round(time.Millisecond))
 }
 
 // limit stretches the default to the time that etcd may vouch for a dead holder, or no

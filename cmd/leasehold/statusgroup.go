@@ -51,7 +51,7 @@ func (t *statusTable) addGroup(lock string, spread *survey.Spread) {
 	g.Count, g.Unowned, g.Settling = spread.Count(), spread.Unowned(), spread.Settling != 0
 	for _, seat := range spread.Seats {
 		g.Replicas = append(g.Replicas, statusReplica{
-			Seat: seat.Number, Lock: lock + "." + group.SeatSuffix(seat.Number), Identity: printable.Short(seat.Identity),
+			Seat: seat.Number, Lock: group.SeatName(lock, seat.Number), Identity: printable.Short(seat.Identity),
 			Address: seat.Address, Shards: len(seat.Shards), Share: seat.Share, Leaving: seat.Leaving,
 		})
 	}

@@ -82,12 +82,8 @@ func (f *transferFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	readers := survey.Each(locks, func(lock connect.Lock) *survey.Reader {
-		return survey.Reach(ctx, lock, survey.Settings{Timings: timing.Default, Timeout: f.order.Timeout})
-	})
-	for _, reader := range readers {
-		defer reader.Close()
-	}
+	readers := survey.ReachAll(ctx, locks, survey.Settings{Timings: timing.Default, Timeout: f.order.Timeout})
+	defer survey.CloseAll(readers)
 	if err := f.order.Carry(ctx, readers, out); err != nil {
 		fmt.Fprintln(errOut, "leasehold:", printable.Text(err.Error()))
 		return exit(exitFault)

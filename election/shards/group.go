@@ -21,9 +21,6 @@ import (
 	"github.com/leasehold/leasehold/internal/timing"
 )
 
-// MaxCount is the most shards that a group can have.
-const MaxCount = group.MaxCount
-
 // Group is one replica's part in a group of shards. Its methods are safe for concurrent use.
 type Group struct {
 	cfg     election.Config
@@ -54,7 +51,7 @@ type Group struct {
 }
 
 // New checks the configuration and returns a replica of the group that lock names, whose
-// shards are numbered from 0 to count-1. It does no I/O on the store.
+// shards are numbered from 0 to count-1. count may be up to 20,000. It does no I/O on the store.
 //
 // Beside the lock's own record, each replica keeps one named after it, such as
 // billing.seat-1. A replica whose count isn't the group's stands by until all those with

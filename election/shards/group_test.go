@@ -33,7 +33,7 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 	}{
 		{lock, 0, "(0) must be between 1 and 20000"},
 		{lock, -1, "(-1) must be between"},
-		{lock, shards.MaxCount + 1, "(20001) must be between"},
+		{lock, 20_001, "(20001) must be between"},
 		{nil, 1, "a lock is nil"},
 		{both, 1, "a single store, but the lock joins 2 (memory/a, memory/b)"},
 		{election.AlwaysLead(), 1, "use memory.New"},

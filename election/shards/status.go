@@ -109,13 +109,12 @@ func (g *Group) describe(p *posting) Status {
 	s := Status{Lock: g.name, Identity: g.cfg.Identity, State: p.state, Count: g.Count(), Owned: p.terms, Seat: p.seat, LastError: p.err}
 	if p.table != nil {
 		asOf, current := g.currency()
-		s.AsOf, s.CutOff, s.Unowned = asOf, p.cutOff || !current, p.table.Count()
+		s.AsOf, s.CutOff, s.Unowned = asOf, p.cutOff || !current, p.table.Unowned()
 		for _, seat := range p.table.Seats {
 			if s.CutOff {
 				seat.Address = ""
 			}
 			s.Replicas = append(s.Replicas, Replica{printable.Short(seat.Identity), seat.Address, seat.Number, len(seat.Shards), seat.Share, seat.Leaving})
-			s.Unowned -= len(seat.Shards)
 		}
 	}
 	switch {
@@ -138,23 +137,4 @@ func (g *Group) describe(p *posting) Status {
 
 func (g *Group) windowLeft() time.Duration {
 	return max(time.Duration(g.deadline.Load())-g.alarm.Mono(), 0)
-}
-
-// Stats are a Group's totals since New, for monitoring. Package metrics exports them to Prometheus.
-type Stats struct {
-	// Stats counts the terms of all shards together, and the requests for the table and the seats.
-	election.Stats
-	// Rebalances counts the times that the replica's shards changed and came to its share again.
-	Rebalances uint64
-	// Failures counts the times that a shard's work returned unasked, or with an error of its own.
-	Failures uint64
-}
-
-// Stats returns the totals.
-func (g *Group) Stats() Stats {
-	t := g.counters.Totals()
-	return Stats{Rebalances: g.rebalances.Load(), Failures: g.failures.Load(), Stats: election.Stats{
-		Terms: t.Terms, Losses: t.Losses(), Requests: carry.Requests[election.RequestKind](&t),
-		Renewals: election.Histogram(t.Renewals()), WindowLeft: g.windowLeft(),
-	}}
 }

@@ -11,13 +11,12 @@ import (
 	"github.com/leasehold/leasehold/backends/etcd"
 	leaselock "github.com/leasehold/leasehold/backends/lease"
 	"github.com/leasehold/leasehold/election"
-	"github.com/leasehold/leasehold/election/shards"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
 // comeAndGo takes the greatest table that two replicas can have through a join and a leave.
 func comeAndGo(t *testing.T, newLock func() (election.Lock, error)) {
-	c := newCrew(t, shards.MaxCount)
+	c := newCrew(t, 20_000)
 	join := func(identity string) *replica {
 		lock, err := newLock()
 		require.NoError(t, err)

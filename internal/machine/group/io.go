@@ -17,6 +17,9 @@ const TableStore = 0
 // SeatSuffix is the argument of driver.Family's Sibling for a seat.
 func SeatSuffix(seat int) string { return "seat-" + strconv.Itoa(seat) }
 
+// SeatName is the name of that sibling, given that of the group's record.
+func SeatName(name string, seat int) string { return name + "." + SeatSuffix(seat) }
+
 // Config describes one replica for one Run.
 type Config struct {
 	Identity string

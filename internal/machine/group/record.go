@@ -157,7 +157,7 @@ func (m *Machine) answered(p pending, event *machine.Event) {
 	r.link.Timed(p.sent)
 	r.overdue = false
 	r.latency = cmp.Or(r.latency, r.link.Latest)*3/4 + r.link.Latest/4
-	m.recover(p.op)
+	m.clearFault(p.op)
 	if event.Err != nil {
 		m.conflicted(p)
 		return
@@ -209,8 +209,8 @@ func (m *Machine) failed(p pending, err error) {
 	m.pass(TableStore, machine.Notice{Kind: machine.Fault, Op: p.op, Err: err, Lasted: m.t.Now - r.failingSince, Worked: r.worked&(1<<p.op) != 0})
 }
 
-// recover follows an answer. A read says nothing about writes, as long as there is one to make.
-func (m *Machine) recover(op machine.Op) {
+// clearFault follows an answer. A read says nothing about writes, as long as there is one to make.
+func (m *Machine) clearFault(op machine.Op) {
 	r := &m.record
 	failing := r.err() != nil
 	if r.readErr = nil; op != machine.Get || m.writer.wantedAt == never {

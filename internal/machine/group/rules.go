@@ -237,7 +237,7 @@ func (m *Machine) inForce() bool {
 
 // mayBegin takes an idle shard of the listing. Its token will be the record's.
 func (m *Machine) mayBegin(s *shard) bool {
-	return m.view.seen.Token > s.floor // bug:begin-under-a-used-token
+	return m.view.seen.Token > s.usedToken // bug:begin-under-a-used-token
 }
 
 // offer reports whether a write that is sent now may give the shard away. That write may land
@@ -246,6 +246,6 @@ func (m *Machine) offer(s *shard) bool {
 	if s.phase != idle { // bug:give-away-under-the-work
 		return false
 	}
-	s.floor = m.view.seen.Token
+	s.usedToken = m.view.seen.Token
 	return true
 }

@@ -20,8 +20,8 @@ const (
 
 // shard is this replica's part in one shard.
 type shard struct {
-	// floor is a token that the record has to pass before a term begins.
-	floor uint64
+	// usedToken is a token that the record has to pass before a term begins.
+	usedToken uint64
 	// at is when the work began, or while idle when it may again.
 	at       time.Duration
 	phase    phase
@@ -79,9 +79,9 @@ func (m *Machine) reviewShards() {
 		case m.t.Now < s.at:
 			w.reviewAt = min(w.reviewAt, s.at)
 		case m.mayBegin(s):
-			s.phase, s.at, s.floor = running, m.t.Now, m.view.seen.Token
+			s.phase, s.at, s.usedToken = running, m.t.Now, m.view.seen.Token
 			w.working, w.terms = w.working+1, w.terms+1
-			m.notify(Notice{Kind: ShardBegan, Shard: number, Token: s.floor, Store: listing.Number, ClaimID: listing.ClaimID})
+			m.notify(Notice{Kind: ShardBegan, Shard: number, Token: s.usedToken, Store: listing.Number, ClaimID: listing.ClaimID})
 		default:
 			w.stuck = true
 		}

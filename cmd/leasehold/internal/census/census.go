@@ -123,7 +123,7 @@ func (t *taker) pending(watched time.Duration) bool {
 		}
 		table := t.tableOf(r)
 		undecided := r.Pulse == survey.Unseen && !r.Flaps() || t.Thorough && table == nil && r.unsettled(watched, 2*t.Timings.RetryPeriod)
-		if undecided && (r.selected || table.isSelected() || t.records[r.namesake()].isSelected()) {
+		if undecided && (r.selected || table.isSelected() || t.records[survey.Namesake(r.Spec)].isSelected()) {
 			return true
 		}
 	}

@@ -93,19 +93,11 @@ func (r *record) take(seen *driver.Observation, asked time.Time) {
 	r.Changes += began
 }
 
-func (r *record) namesake() lockspec.Lock {
-	other := r.Spec
-	if other.Kind = lockspec.Lease; r.Spec.Kind == lockspec.Lease {
-		other.Kind = lockspec.ConfigMap
-	}
-	return other
-}
-
 // tableOf returns the group in which r is a seat, or nil.
 func (t *taker) tableOf(r *record) *record {
 	spec := r.Spec
 	stem := strings.TrimRight(spec.Name, "0123456789")
-	name, isSeat := strings.CutSuffix(stem+"0", "."+group.SeatSuffix(0))
+	name, isSeat := strings.CutSuffix(stem+"0", group.SeatName("", 0))
 	if spec.Name = name; !isSeat {
 		return nil
 	}
@@ -121,10 +113,10 @@ func (t *taker) elections() []*Election {
 		if r.Spread = r.Snapshot.Spread(); r.Spread != nil && r.Spread.Table != nil {
 			t.addSeats(r)
 		}
-		if other := t.records[r.namesake()]; other != nil {
+		if other := t.records[survey.Namesake(r.Spec)]; other != nil {
 			r.Namesake = &other.Election
 		} else {
-			r.NamesakeUnknown = !t.listed(r.namesake())
+			r.NamesakeUnknown = !t.listed(survey.Namesake(r.Spec))
 		}
 		if r.selected && t.tableOf(r) == nil {
 			found = append(found, &r.Election)
@@ -139,12 +131,8 @@ func (t *taker) elections() []*Election {
 func (t *taker) addSeats(table *record) {
 	for _, seat := range table.Spread.Seats {
 		spec := table.Spec
-		spec.Name += "." + group.SeatSuffix(seat.Number)
-		var seen survey.SeatPulse
-		if r := t.records[spec]; r != nil && r.ClaimID() == seat.ClaimID {
-			seen.Pulse, seen.LastRenewal = r.Pulse, r.LastRenewal
-		}
-		table.Spread.Pulses = append(table.Spread.Pulses, seen)
+		spec.Name = group.SeatName(spec.Name, seat.Number)
+		table.Spread.AddPulse(&cmp.Or(t.records[spec], new(record)).Snapshot)
 	}
 }
 

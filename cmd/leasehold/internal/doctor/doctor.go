@@ -125,9 +125,7 @@ func Examine(ctx context.Context, locks []connect.Lock, options Options) Report 
 		e.checkNamesake()
 		report.Findings = append(report.Findings, e.findings...)
 	}
-	for _, reader := range readers {
-		reader.Close()
-	}
+	survey.CloseAll(readers)
 	report.Summary = summarize(snapshots)
 	if len(exams) == 1 && exams[0].spread != nil {
 		report.Summary = summarizeSpread(exams[0].spread)

@@ -28,7 +28,7 @@ func (e *exam) replicas() int {
 // seats is how many the Role should name. A rollout or a crash has old and new replicas side by side.
 func (e *exam) seats() int { return min(2*e.replicas(), group.MaxSeats) }
 
-func (e *exam) seatName(number int) string { return e.Spec.Name + "." + group.SeatSuffix(number) }
+func (e *exam) seatName(number int) string { return group.SeatName(e.Spec.Name, number) }
 
 // checkSeatVerbs asks about the first seat, the last that is needed, and the last to spare.
 func (e *exam) checkSeatVerbs(ctx context.Context, user string) {

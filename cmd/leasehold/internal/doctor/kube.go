@@ -142,10 +142,7 @@ func (e *exam) findNamespace(ctx context.Context, write trial) Finding {
 
 // dialNamesake reads with the caller's own permissions, as a candidate has no need to.
 func (e *exam) dialNamesake(ctx context.Context, locks []connect.Lock) *survey.Reader {
-	spec := e.Spec
-	if spec.Kind = lockspec.Lease; e.Spec.Kind == lockspec.Lease {
-		spec.Kind = lockspec.ConfigMap
-	}
+	spec := survey.Namesake(e.Spec)
 	namesake, err := e.Cluster.Own().Open(spec)
 	if err != nil || slices.ContainsFunc(locks, func(l connect.Lock) bool { return l.Spec == spec }) {
 		return nil

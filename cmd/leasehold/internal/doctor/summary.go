@@ -16,7 +16,7 @@ func summarize(snapshots []survey.Snapshot) string {
 	var reasons []string
 	for _, s := range snapshots {
 		if s.Pulse.Live() {
-			leader = printable.Text(s.Identity())
+			leader = holderOf(&s)
 		} else {
 			reasons = append(reasons, printable.Text(s.Lock)+" "+whyLeaderless(&s))
 		}
@@ -39,7 +39,7 @@ func summarize(snapshots []survey.Snapshot) string {
 }
 
 func whyLeaderless(s *survey.Snapshot) string {
-	switch pulse, holder := s.Pulse, printable.Text(s.Identity()); {
+	switch pulse, holder := s.Pulse, holderOf(s); {
 	case s.Err != nil:
 		return "can't be read"
 	case pulse == survey.Shared:

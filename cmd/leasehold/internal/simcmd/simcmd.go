@@ -3,6 +3,7 @@ package simcmd
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -73,7 +74,7 @@ func (o *jsonOutput) String() string {
 
 func (o *jsonOutput) Set(text string) error {
 	if text != "text" && text != "json" {
-		return fmt.Errorf("use text or json")
+		return errors.New("use text or json")
 	}
 	*o = text == "json"
 	return nil

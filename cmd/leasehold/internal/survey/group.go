@@ -33,15 +33,6 @@ func (s *Snapshot) Spread() *Spread {
 	return &Spread{Table: table, Err: err}
 }
 
-// Unowned is the number of shards that the table gives to nobody.
-func (s *Spread) Unowned() int {
-	unowned := s.Count()
-	for _, seat := range s.Seats {
-		unowned -= len(seat.Shards)
-	}
-	return unowned
-}
-
 // ObserveSeats watches each seat until it has shown its pulse or limit has passed, and returns
 // how long that took.
 func (s *Spread) ObserveSeats(ctx context.Context, lock connect.Lock, settings Settings, limit func([]*Reader) time.Duration) time.Duration {
@@ -56,15 +47,20 @@ func (s *Spread) ObserveSeats(ctx context.Context, lock connect.Lock, settings S
 			return 0
 		}
 	}
-	readers := Each(seats, func(seat connect.Lock) *Reader { return Reach(ctx, seat, settings) })
+	readers := ReachAll(ctx, seats, settings)
+	defer CloseAll(readers)
 	took := Observe(ctx, readers, limit(readers), Undecided)
-	for i, reader := range readers {
-		pulse := SeatPulse{reader.Pulse, reader.LastRenewal, reader.Err}
-		if reader.ClaimID() != s.Seats[i].ClaimID {
-			pulse.Pulse, pulse.LastRenewal = NoHolder, time.Time{}
-		}
-		s.Pulses = append(s.Pulses, pulse)
-		reader.Close()
+	for _, reader := range readers {
+		s.AddPulse(&reader.Snapshot)
 	}
 	return took
+}
+
+// AddPulse takes what has been seen of the next seat. Another claim's renewals don't count.
+func (s *Spread) AddPulse(seat *Snapshot) {
+	pulse := SeatPulse{Err: seat.Err}
+	if seat.ClaimID() == s.Seats[len(s.Pulses)].ClaimID {
+		pulse.Pulse, pulse.LastRenewal = seat.Pulse, seat.LastRenewal
+	}
+	s.Pulses = append(s.Pulses, pulse)
 }

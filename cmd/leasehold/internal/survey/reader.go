@@ -83,6 +83,18 @@ func Reach(ctx context.Context, store Store, settings Settings) *Reader {
 	return best
 }
 
+// ReachAll reaches the stores at once. The caller must [CloseAll].
+func ReachAll[S Store](ctx context.Context, stores []S, settings Settings) []*Reader {
+	return Each(stores, func(store S) *Reader { return Reach(ctx, store, settings) })
+}
+
+// CloseAll closes each reader.
+func CloseAll(readers []*Reader) {
+	for _, reader := range readers {
+		reader.Close()
+	}
+}
+
 // IsDenied reports whether err is for want of a permission.
 func IsDenied(err error) bool {
 	_, denied := errors.AsType[*driver.DeniedError](err)

@@ -3,8 +3,19 @@ package survey
 import (
 	"fmt"
 
+	"github.com/leasehold/leasehold/internal/lockspec"
 	"github.com/leasehold/leasehold/internal/printable"
 )
+
+// Namesake is the lock of the other Kubernetes kind with the same name.
+func Namesake(lock lockspec.Lock) lockspec.Lock {
+	if lock.Kind == lockspec.Lease {
+		lock.Kind = lockspec.ConfigMap
+	} else {
+		lock.Kind = lockspec.Lease
+	}
+	return lock
+}
 
 // Split describes two of the locks that have different holders, neither of them
 // stale, and is empty if there are none. Only the user knows whether the locks
