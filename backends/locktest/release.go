@@ -22,10 +22,8 @@ func releaseRacesRenewals(f *fixture) {
 		for _, result := range results[:3] {
 			f.applied(result)
 		}
-		if f.applied(results[3]) {
+		if a.stored(results[3], "a release") {
 			f.Equal(driver.Released, f.get().State, "a renewal undid a release")
-		} else {
-			f.True(a.basic.Load(), "a release with Overlap was refused though its claim holds the record")
 		}
 	}
 }

@@ -91,11 +91,9 @@ func (c *claimant) renewals(n int) (calls []func() outcome) {
 func (f *fixture) overlapped(c *claimant, results []outcome) {
 	past := history{c.seen}
 	for _, result := range results {
-		if f.applied(result) {
+		if c.stored(result, "a renewal") {
 			c.holds(result.seen)
 			past.add(f, result.seen)
-		} else {
-			f.True(c.basic.Load(), "a renewal with Overlap was refused though its claim holds the record")
 		}
 	}
 	f.Greater(len(past), 1, "no renewal succeeded")

@@ -4,18 +4,12 @@
 package testenv
 
 import (
-	"crypto/sha256"
-	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
-
-	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 )
 
 // Root returns the directory of the checkout that this program was built from.
@@ -64,59 +58,4 @@ func goBuild(dir, pkg, program string, flags ...string) error {
 	// Leaving out debug information halves the time to link.
 	_, err := output("go", slices.Concat([]string{"build", "-C", dir, "-ldflags=-s -w", "-o", program}, flags, []string{pkg})...)
 	return err
-}
-
-// installed returns the path of a file in a cache entry, which install fills
-// unless an earlier call succeeded.
-func installed(name, file string, install func(entry string) error) (string, error) {
-	return withCacheEntry(name, func(entry string) (string, error) {
-		path, complete := filepath.Join(entry, file), filepath.Join(entry, ".complete")
-		if fileutil.Exist(complete) && fileutil.Exist(path) {
-			return path, nil
-		}
-		if err := os.RemoveAll(entry); err != nil {
-			return "", err
-		}
-		if err := install(entry); err != nil {
-			return "", err
-		}
-		return path, os.WriteFile(complete, nil, 0o600)
-	})
-}
-
-// withCacheEntry holds a file lock around use, because test packages run in parallel.
-func withCacheEntry(name string, use func(entry string) (string, error)) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	entry := filepath.Join(cache, "leasehold", name)
-	if err := os.MkdirAll(filepath.Dir(entry), 0o750); err != nil {
-		return "", err
-	}
-	lock, err := fileutil.LockFile(entry+".lock", os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return "", err
-	}
-	path, err := use(entry)
-	return path, errors.Join(err, lock.Close())
-}
-
-func output(program string, args ...string) (string, error) {
-	return outputOf(exec.Command(program, args...))
-}
-
-func outputOf(cmd *exec.Cmd) (string, error) {
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
-	}
-	return strings.TrimSpace(string(out)), nil
-}
-
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return fmt.Sprintf("%x", sum[:6])
 }

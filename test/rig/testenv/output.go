@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -15,9 +16,22 @@ import (
 func Output(ctx context.Context, t *testing.T, dir string, env []string, program string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	out, err := outputOf(cmd)
+	require.NoError(t, err)
+	return out
+}
+
+func output(program string, args ...string) (string, error) {
+	return outputOf(exec.Command(program, args...))
+}
+
+func outputOf(cmd *exec.Cmd) (string, error) {
 	var stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), &stderr
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
-	require.NoError(t, err, "%v:\n%s", cmd, &stderr)
-	return strings.TrimSpace(string(out))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+	}
+	return strings.TrimSpace(string(out)), nil
 }
