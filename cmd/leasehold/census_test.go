@@ -259,7 +259,7 @@ func TestCensusNamesBadInput(t *testing.T) {
 		"doctor -l a=b":                "add -A, or -n NAMESPACE",
 		"status -A -l a=(":             `--selector "a=("`,
 		"doctor -n ../secrets":         "can't be the name of a namespace",
-		"status -A -o yaml":            `--output "yaml"`,
+		"status -A -o yaml":            "use text or json",
 	} {
 		assert.Contains(t, s.run(exitBadInput, words).stderr.String(), cause, words)
 	}

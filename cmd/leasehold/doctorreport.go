@@ -12,7 +12,7 @@ import (
 )
 
 func (f *doctorFlags) write(out io.Writer, headline string, report doctor.Report) (err error) {
-	if f.output == "json" {
+	if f.output.JSON {
 		err = writeJSON(out, struct {
 			Summary         string           `json:"summary"`
 			Findings        []doctor.Finding `json:"findings"`

@@ -84,7 +84,7 @@ users: `+users)
 	} {
 		refused(exitRunFailed, "run"+billing+flags, cause)
 	}
-	refused(exitBadInput, "doctor -o yaml"+billing, `--output "yaml"`)
+	refused(exitBadInput, "doctor -o yaml"+billing, "use text or json")
 	refused(exitBadInput, "doctor --lock billing", "has no kind")
 	refused(exitBadInput, "stauts", "status")
 	assert.Contains(t, s.with("LEADER_ELECTION_RETRY_PERIOD=2").run(exitBadInput, "doctor"+billing).String(), "LEADER_ELECTION_RETRY_PERIOD")
@@ -100,6 +100,7 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 		assert.Contains(t, help, "Examples:")
 		assert.NotContains(t, help, secret)
 	}
+	assert.NotRegexp(t, `\(default.*\(default`, s.run(0, "sim tune --help").String(), "a flag with two defaults")
 	assert.Contains(t, s.run(0, "completion bash").String(), "__start_leasehold")
 	assert.Contains(t, s.run(0, "__complete status --lock", "").String(), "configmap/")
 	assert.NotEmpty(t, s.run(0, "sim list").stdout.String())

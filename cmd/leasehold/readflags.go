@@ -3,18 +3,18 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 )
 
 // readFlags are what status and doctor share.
 type readFlags struct {
 	locks                     connect.Flags
-	output                    string
+	output                    *flagtype.Output
 	timeout, observe          time.Duration
 	allNamespaces, heartbeats bool
 	selector                  string
@@ -26,10 +26,9 @@ func (f *readFlags) bind(cmd *cobra.Command, observe time.Duration) {
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "in place of --lock: every Lease and ConfigMap election in the cluster")
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "with -A or -n: only the locks whose labels match this `SELECTOR`, such as app=billing")
 	cmd.Flags().BoolVar(&f.heartbeats, "heartbeats", false, "with -A or -n: also the Leases that are heartbeats of nodes and API servers")
-	cmd.Flags().StringVarP(&f.output, "output", "o", "text", "the `FORMAT`: text or json")
-	cmd.Flags().Var(duration{&f.timeout}, "timeout", "how long to wait for each answer of a store")
-	cmd.Flags().Var(duration{&f.observe}, "observe", "the longest to watch for a holder's renewal; 0 answers at once")
-	complete(cmd, "output", "text", "json")
+	f.output = flagtype.AddOutput(cmd)
+	cmd.Flags().Var(flagtype.Duration(&f.timeout), "timeout", "how long to wait for each answer of a store")
+	cmd.Flags().Var(flagtype.Duration(&f.observe), "observe", "the longest to watch for a holder's renewal; 0 answers at once")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -41,9 +40,6 @@ func (f *readFlags) bind(cmd *cobra.Command, observe time.Duration) {
 }
 
 func (f *readFlags) check() error {
-	if f.output = strings.ToLower(strings.TrimSpace(f.output)); f.output != "text" && f.output != "json" {
-		return fmt.Errorf("--output %q is unknown; use text or json", f.output)
-	}
 	if f.timeout == 0 {
 		return errors.New("--timeout must be more than zero, or no answer could come in time")
 	}

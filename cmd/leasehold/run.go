@@ -11,6 +11,7 @@ import (
 
 	"github.com/leasehold/leasehold/backends/multi"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/supervise"
 	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/election/kubeservice"
@@ -75,7 +76,7 @@ The exit status is the command's, or 75 if leadership was lost or handed over, 1
 	flags.StringVar(&f.service, "service", "", "point this Kubernetes Service, `[NAMESPACE/]NAME`, at --address while leading")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /leader, /status and /metrics on this `ADDRESS`, such as :4040")
 	flags.BoolVar(&f.restart, "restart", false, "after a loss or a handover, campaign again instead of exiting 75")
-	flags.Var(duration{&f.timeout}, "timeout", "exit 124 after waiting this long for a live holder or for the store (default no limit)")
+	flags.Var(flagtype.Duration(&f.timeout), "timeout", "exit 124 after waiting this long for a live holder or for the store (default no limit)")
 	f.config.BindFlags(flags)
 	return cmd
 }

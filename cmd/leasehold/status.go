@@ -74,7 +74,7 @@ func (f *statusFlags) run(ctx context.Context, out, errOut io.Writer) error {
 	for i, spread := range spreads {
 		table.addGroup(readers[i].Lock, spread)
 	}
-	if f.output == "json" {
+	if f.output.JSON {
 		err = writeJSON(out, table)
 	} else if reachable {
 		err = table.write(out, watchedFor(observed)+table.renewals())
@@ -115,7 +115,7 @@ func (f *statusFlags) follow(ctx context.Context, readers []*survey.Reader, out 
 		for i := range snapshots {
 			table.addGroup(snapshots[i].Lock, snapshots[i].Spread())
 		}
-		if shown = table; f.output == "json" {
+		if shown = table; f.output.JSON {
 			err = writeJSON(out, table)
 		} else {
 			err = table.write(out, table.errors()+"As of "+table.Time.Format(time.TimeOnly)+"."+table.renewals()+"\n")

@@ -40,7 +40,7 @@ func (f *statusFlags) runCensus(cmd *cobra.Command) error {
 			table.addGroup(e.Lock, e.Spread)
 		}
 	}
-	if f.output == "json" {
+	if f.output.JSON {
 		err = writeJSON(cmd.OutOrStdout(), table)
 	} else {
 		err = table.writeCensus(cmd.OutOrStdout(), found)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/connect"
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/survey"
 	"github.com/leasehold/leasehold/cmd/leasehold/internal/transfer"
 	"github.com/leasehold/leasehold/election"
@@ -54,8 +55,8 @@ The exit status is 0 if the successor holds the lock, 1 if it doesn't, and 2 for
 	}
 	bindLocks(cmd, &f.locks)
 	cmd.Flags().StringVar(&f.order.To, "to", "", "the `IDENTITY` of the successor (default any other replica)")
-	cmd.Flags().Var(duration{&f.order.Timeout}, "timeout", "how long to wait for each answer, of a store or of the successor")
-	cmd.Flags().Var(duration{&f.order.Wait}, "wait", "how long to wait for the holder's work to finish")
+	cmd.Flags().Var(flagtype.Duration(&f.order.Timeout), "timeout", "how long to wait for each answer, of a store or of the successor")
+	cmd.Flags().Var(flagtype.Duration(&f.order.Wait), "wait", "how long to wait for the holder's work to finish")
 	return cmd
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 	"github.com/leasehold/leasehold/sim"
 )
 
@@ -26,7 +27,7 @@ keeps one leader, keeps tokens in order and recovers. A failure is shrunk to a
 small scenario file, and gives exit status 1.`,
 		Args: cobra.NoArgs,
 	}
-	asJSON := addOutputFlag(cmd)
+	output := flagtype.AddOutput(cmd)
 	var e explored
 	cmd.Flags().Int64Var(&e.Seeds, "seeds", 10_000, "how many seeds to try")
 	cmd.Flags().Uint64Var(&e.First, "seed", 1, "the first seed")
@@ -54,7 +55,7 @@ small scenario file, and gives exit status 1.`,
 				cmd.PrintErrln(err)
 			}
 		}
-		return outcome(e.Failure == nil, emit(cmd, asJSON, e, writeExplored))
+		return outcome(e.Failure == nil, emit(cmd, output, e, writeExplored))
 	}
 	return cmd
 }

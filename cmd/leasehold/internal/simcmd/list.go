@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 	"github.com/leasehold/leasehold/sim"
 )
 
@@ -23,7 +24,7 @@ func listCommand() *cobra.Command {
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: sim.Builtins(),
 	}
-	asJSON := addOutputFlag(cmd)
+	output := flagtype.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		names := args
 		if len(args) == 0 {
@@ -37,7 +38,7 @@ func listCommand() *cobra.Command {
 			}
 			all = append(all, listed{name, s.About(), s})
 		}
-		return emit(cmd, asJSON, all, func(w io.Writer, all []listed) {
+		return emit(cmd, output, all, func(w io.Writer, all []listed) {
 			if len(args) > 0 {
 				fmt.Fprint(w, all[0].Scenario)
 				return

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 	"github.com/leasehold/leasehold/sim"
 )
 
@@ -29,7 +30,7 @@ LOCKS is configmaps, leases, configmapsleases, etcd, or locks such as
 lease/NAMESPACE/NAME joined by +.`,
 		Example: "  leasehold sim plan client-go:configmaps leasehold:configmapsleases leasehold:leases",
 	}
-	asJSON := addOutputFlag(cmd)
+	output := flagtype.AddOutput(cmd)
 	var options sim.PlanOptions
 	cmd.Flags().BoolVar(&options.ReleaseOnCancel, "release-on-cancel", false, "the releases on client-go set ReleaseOnCancel")
 	dir := cmd.Flags().String("out", "", "save every example as a scenario file in this `directory`")
@@ -41,7 +42,7 @@ lease/NAMESPACE/NAME joined by +.`,
 		if err != nil {
 			return err
 		}
-		return outcome(m.Safe, emit(cmd, asJSON, m, writePlan))
+		return outcome(m.Safe, emit(cmd, output, m, writePlan))
 	}
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 	"github.com/leasehold/leasehold/sim"
 )
 
@@ -29,7 +30,7 @@ doesn't recover.`,
 		},
 		ValidArgsFunction: cobra.FixedCompletions(sim.Builtins(), cobra.ShellCompDirectiveDefault),
 	}
-	asJSON := addOutputFlag(cmd)
+	output := flagtype.AddOutput(cmd)
 	seed := cmd.Flags().Uint64("seed", 0, "decides all chance (default: the scenario's, or 1)")
 	page := cmd.Flags().String("html", "", "also write the timeline to this `file`")
 	trace := cmd.Flags().Bool("trace", false, "write every request and reply to standard error")
@@ -54,7 +55,7 @@ doesn't recover.`,
 			return err
 		}
 		out := cmd.OutOrStdout()
-		if *asJSON {
+		if output.JSON {
 			return outcome(result.OK, writeJSON(out, result))
 		}
 		return outcome(result.OK, result.WriteText(out, min(cmp.Or(terminalWidth(out), 80), 160)))

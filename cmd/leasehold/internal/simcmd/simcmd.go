@@ -3,7 +3,6 @@ package simcmd
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +13,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 )
 
 // New returns the command. Its errors are bad input, unless they have an ExitCode.
@@ -54,35 +55,9 @@ func outcome(fine bool, err error) error {
 	return err
 }
 
-// jsonOutput is the flag -o.
-type jsonOutput bool
-
-func addOutputFlag(cmd *cobra.Command) *jsonOutput {
-	o := new(jsonOutput)
-	cmd.Flags().VarP(o, "output", "o", "text or json")
-	return o
-}
-
-func (o *jsonOutput) Type() string { return "format" }
-
-func (o *jsonOutput) String() string {
-	if *o {
-		return "json"
-	}
-	return "text"
-}
-
-func (o *jsonOutput) Set(text string) error {
-	if text != "text" && text != "json" {
-		return errors.New("use text or json")
-	}
-	*o = text == "json"
-	return nil
-}
-
 // emit writes value as JSON, or else what text makes of it.
-func emit[T any](cmd *cobra.Command, asJSON *jsonOutput, value T, text func(io.Writer, T)) error {
-	if *asJSON {
+func emit[T any](cmd *cobra.Command, output *flagtype.Output, value T, text func(io.Writer, T)) error {
+	if output.JSON {
 		return writeJSON(cmd.OutOrStdout(), value)
 	}
 	var page strings.Builder

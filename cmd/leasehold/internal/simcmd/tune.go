@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/leasehold/leasehold/cmd/leasehold/internal/flagtype"
 	"github.com/leasehold/leasehold/internal/percent"
-	"github.com/leasehold/leasehold/internal/timing"
 	"github.com/leasehold/leasehold/sim"
 )
 
@@ -43,16 +43,16 @@ has no such timings.`,
 		Example: "  leasehold sim tune --p50 500ms --p99 8s --error-rate 1% --outage 9s",
 		Args:    cobra.NoArgs,
 	}
-	asJSON, flags := addOutputFlag(cmd), cmd.Flags()
+	output, flags := flagtype.AddOutput(cmd), cmd.Flags()
 	base := sim.Experiment{Profile: sim.Profile{OutageEvery: time.Hour, TailInSpells: true}}
 	p := &base.Profile
-	flags.Var((*durationFlag)(&p.P50), "p50", "the median time of a request (default 5ms, with a p99 of 25ms)")
-	flags.Var((*durationFlag)(&p.P99), "p99", "its 99th percentile (default: as --p50)")
+	flags.Var(flagtype.Duration(&p.P50), "p50", "the median time of a request (default 5ms, with a p99 of 25ms)")
+	flags.Var(flagtype.Duration(&p.P99), "p99", "its 99th percentile (default: as --p50)")
 	flags.Var((*shareFlag)(&p.Errors), "error-rate", "the requests that fail, as in 1%")
 	flags.Var((*shareFlag)(&p.Hangs), "hang-rate", "the requests that are never answered")
-	flags.Var((*durationFlag)(&p.Outage), "outage", "the longest outage to ride out")
-	flags.Var((*durationFlag)(&p.OutageEvery), "outage-every", "the time from one outage to the next")
-	flags.Var((*durationFlag)(&base.Duration), "simulate", "the time to try each setting for (default: long enough for ten losses)")
+	flags.Var(flagtype.Duration(&p.Outage), "outage", "the longest outage to ride out")
+	flags.Var(flagtype.Duration(&p.OutageEvery), "outage-every", "the time from one outage to the next")
+	flags.Var(flagtype.Duration(&base.Duration), "simulate", "the time to try each setting for (default: long enough for ten losses)")
 	flags.BoolVar(&base.BasicVerbs, "basic-verbs", false, "the Role has only get, create and update")
 	flags.Uint64Var(&base.Seed, "seed", 1, "decides all chance")
 	locks := flags.String("locks", "leases", "leases, configmaps, configmapsleases or etcd")
@@ -71,7 +71,7 @@ has no such timings.`,
 		if done(); err != nil {
 			return err
 		}
-		return outcome(slices.ContainsFunc(all, (*advice).suitsLeasehold), emit(cmd, asJSON, all, func(w io.Writer, all []*advice) { writeAdvice(w, all, *budget) }))
+		return outcome(slices.ContainsFunc(all, (*advice).suitsLeasehold), emit(cmd, output, all, func(w io.Writer, all []*advice) { writeAdvice(w, all, *budget) }))
 	}
 	return cmd
 }
@@ -162,17 +162,6 @@ func (s *setting) row(library string) []string {
 		failover(f.P50, 2*f.Stuck >= f.Crashes), failover(f.P99, 100*f.Stuck >= f.Crashes),
 		fmt.Sprintf("%.1f days", time.Duration(s.Simulated).Hours()/24),
 	}
-}
-
-type durationFlag time.Duration
-
-func (f *durationFlag) Type() string   { return "duration" }
-func (f *durationFlag) String() string { return time.Duration(*f).String() }
-
-func (f *durationFlag) Set(text string) error {
-	d, err := timing.ParseDuration(text)
-	*f = durationFlag(d)
-	return err
 }
 
 type shareFlag float64
