@@ -23,7 +23,7 @@ func campaignGated(ctx context.Context, c *worker.Candidate, lock election.Lock,
 			}
 			c.WorkBehind(ctx, func(ctx context.Context, step func(worker.Term)) error {
 				return gate.Do(ctx, func(_ context.Context, term *election.Term) error {
-					step(worker.Term{Token: term.Token(), Valid: term.Valid, Over: term.Context().Done()})
+					step(workerTerm(term))
 					return nil
 				})
 			})

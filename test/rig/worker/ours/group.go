@@ -14,7 +14,7 @@ func joinGroup(ctx context.Context, c *worker.Candidate, lock election.Lock, con
 		return err
 	}
 	return group.Run(ctx, func(ctx context.Context, shard int, term *election.Term) error {
-		c.WorkOn(ctx, shard, worker.Term{Token: term.Token(), Valid: term.Valid, Over: term.Context().Done()})
+		c.WorkOn(ctx, shard, workerTerm(term))
 		return nil
 	})
 }

@@ -42,7 +42,7 @@ func (s Stores) Campaign(ctx context.Context, c *worker.Candidate) error {
 	}
 	for {
 		err := elector.Run(ctx, func(ctx context.Context, term *election.Term) error {
-			c.WorkOn(ctx, 0, worker.Term{Token: term.Token(), Valid: term.Valid, Over: term.Context().Done()})
+			c.WorkOn(ctx, 0, workerTerm(term))
 			return nil
 		})
 		// On a starved machine even this work can be late. In a crowd that is a loss like any other.
@@ -68,4 +68,8 @@ func (s Stores) open(c *worker.Candidate) (_ election.Lock, err error) {
 		return members[0], nil
 	}
 	return multi.New(members...)
+}
+
+func workerTerm(term *election.Term) worker.Term {
+	return worker.Term{Token: term.Token(), Valid: term.Valid, Over: term.Context().Done()}
 }
