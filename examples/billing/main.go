@@ -1,5 +1,8 @@
 // Command billing is a small service of which only one replica may work at a
 // time. It is elected on etcd, and prints a line for each invoice it issues.
+// Start it in two terminals, each with an identity of its own, and stop the leader:
+//
+//	go run ./examples/billing -endpoints HOST:2379 -identity a
 package main
 
 import (

@@ -67,5 +67,8 @@ func reconcile(ctx context.Context, client dynamic.ResourceInterface, store cach
 	// While the term has lapsed, this waits at the gate.
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, annotation, count)
 	_, err = client.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+	if err == nil {
+		log.Printf("annotated %s with %s=%s", key, annotation, count)
+	}
 	return err
 }

@@ -1,11 +1,14 @@
 // Command informer is a controller that outlives outages of the API server. It
-// annotates each ConfigMap of a namespace with the number of its keys.
+// annotates each ConfigMap of a namespace with the number of its keys:
+//
+//	go run ./examples/informer -kubeconfig FILE -namespace NAME
 //
 // Only run knows of the election. The controller is as it would be without one.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"log"
 	"os"
@@ -35,6 +38,10 @@ func run() error {
 	namespace := flag.String("namespace", "default", "the namespace of the ConfigMaps and the lock")
 	flag.Parse()
 
+	// Your usual kubeconfig isn't assumed, as this writes to every ConfigMap in the namespace.
+	if *kubeconfig == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		return errors.New("this isn't a pod; give -kubeconfig, and a -namespace whose ConfigMaps may be annotated")
+	}
 	restConfig, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
 	if err != nil {
 		return err

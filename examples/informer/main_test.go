@@ -27,6 +27,16 @@ type object = map[string]any
 // The informer backs off for up to a minute while the server is away.
 const patience, tick = 2 * time.Minute, 50 * time.Millisecond
 
+func TestOutsideAPodItAsksForAKubeconfig(t *testing.T) {
+	program, err := testenv.Build("examples/informer")
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), program)
+	cmd.Env = []string{"HOME=" + t.TempDir()}
+	out, err := cmd.CombinedOutput()
+	require.Error(t, err)
+	assert.Contains(t, string(out), "give -kubeconfig, and a -namespace")
+}
+
 func TestOnARealServer(t *testing.T) {
 	testenv.NeedsServers(t)
 	server, err := testenv.StartKube(testenv.KubeOptions{})

@@ -79,6 +79,7 @@ func run(out io.Writer) error {
 			}
 		}
 	}
+	fmt.Fprintln(out, "Each letter is the replica that works on one shard. A dot is nobody.")
 	for _, name := range names {
 		client := lock.Client()
 		ctx, stop := context.WithCancel(ctx)
