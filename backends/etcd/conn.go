@@ -169,8 +169,7 @@ func (c *conn) Request(ctx context.Context, basis driver.Observation, r *driver.
 func (c *conn) commit(ctx context.Context, t *etcdrules.Txn, lease int64, more ...*pb.RequestOp) (*snapshot, error) {
 	ops := append(c.keys.effects(t, lease), more...)
 	if t.Skip != 0 {
-		unless := &pb.TxnRequest{Compare: c.keys.compare(t.Skip, t), Failure: ops}
-		ops = []*pb.RequestOp{{Request: &pb.RequestOp_RequestTxn{RequestTxn: unless}}}
+		ops = []*pb.RequestOp{nested(&pb.TxnRequest{Compare: c.keys.compare(t.Skip, t), Failure: ops})}
 	}
 	return c.transact(ctx, writing, c.keys.compare(t.Require, t), ops...)
 }
@@ -186,4 +185,10 @@ func (c *conn) transact(ctx context.Context, verb access, conditions []*pb.Compa
 		return nil, driver.ErrConflict
 	}
 	return snapshotOf(&c.keys, reply.Header, reply.Responses)
+}
+
+// dryRun finds out whether ops are permitted. etcd checks that before the condition, which can't hold.
+func (c *conn) dryRun(ctx context.Context, ops ...*pb.RequestOp) error {
+	_, err := c.client.txn(ctx, &pb.TxnRequest{Compare: []*pb.Compare{createdBefore(c.keys.guard, "", 0)}, Success: ops})
+	return err
 }

@@ -65,8 +65,7 @@ func (c *conn) guardOf(ctx context.Context, w *driver.Write) etcdrules.Guard {
 
 // CheckGuard tells doctor what the role lacks to keep the concurrency package waiting. It writes nothing.
 func (c *conn) CheckGuard(ctx context.Context) error {
-	// etcd checks the permissions for both branches before the condition, which can't hold.
-	_, err := c.client.txn(ctx, &pb.TxnRequest{Compare: []*pb.Compare{createdBefore(c.keys.guard, "", 0)}, Success: []*pb.RequestOp{remove(c.keys.guard)}})
+	err := c.dryRun(ctx, remove(c.keys.guard))
 	if denied := errors.Is(err, rpctypes.ErrPermissionDenied); denied || err == nil {
 		c.permit.set(denied, c.now())
 		return c.unguarded()
@@ -134,10 +133,7 @@ func (c *conn) confirm(ctx context.Context, holder string, g etcdrules.Guard, se
 	if s.rival() != nil || c.covers(s, holder, g, sent) {
 		return s, nil, nil
 	}
-	// A key that is put again keeps its place in the queue.
-	mended, err := c.onLease(ctx, kindOf(g), sent+g.Need, func(lease int64) (*snapshot, error) {
-		return c.transact(ctx, writing, c.keys.heldBy(holder), put(c.keys.guard, []byte(holder), lease))
-	})
+	mended, err := c.mend(ctx, holder, g, sent, s)
 	switch {
 	case err == nil:
 		return mended, nil, nil
@@ -149,6 +145,26 @@ func (c *conn) confirm(ctx context.Context, holder string, g etcdrules.Guard, se
 	}
 	// Only its text, as a conflict or a denial would promise that nothing was written.
 	return nil, nil, fmt.Errorf("the claim is stored, but the key %q is not: %s", c.keys.guard, err.Error())
+}
+
+// mend puts the guard key on a lease that outlasts the term, starting from what s shows.
+func (c *conn) mend(ctx context.Context, holder string, g etcdrules.Guard, sent time.Duration, s *snapshot) (_ *snapshot, err error) {
+	// s may be out of date, and another of the claim's writes may get in between.
+	for range 3 {
+		seen, offered := s.guard.GetModRevision(), int64(0)
+		s, err = c.onLease(ctx, kindOf(g), sent+g.Need, func(lease int64) (*snapshot, error) {
+			offered = lease
+			// A key that is put again keeps its place in the queue. Without the
+			// condition, a late put would take it back to a lease that ends sooner.
+			return c.transact(ctx, writing, c.keys.heldBy(holder), nested(&pb.TxnRequest{
+				Compare: []*pb.Compare{modifiedAt(c.keys.guard, seen)}, Success: []*pb.RequestOp{put(c.keys.guard, []byte(holder), lease)},
+			}))
+		})
+		if err != nil || s.guards(holder, offered) || c.covers(s, holder, g, sent) {
+			return s, err
+		}
+	}
+	return nil, errors.New("it keeps changing")
 }
 
 // show turns what was read into an observation. A write of our own in it is confirmed first.
@@ -178,5 +194,5 @@ func (p *pool) covers(s *snapshot, holder string, g etcdrules.Guard, sent time.D
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.leases[g.TTL]
-	return l != nil && l.lease == s.guard.GetLease() && string(s.guard.GetValue()) == holder && l.lastsUntil(sent+g.Need)
+	return l != nil && s.guards(holder, l.lease) && l.lastsUntil(sent+g.Need)
 }

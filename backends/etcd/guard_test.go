@@ -142,14 +142,18 @@ func TestRenewalPutsBackALostGuard(t *testing.T) {
 	}
 }
 
-func TestRenewalMovesTheGuardOffALeaseThatIsNotKeptAlive(t *testing.T) {
-	s := newSite(t)
+func withoutKeepAlives() clientv3.Config {
 	config := shared.Config()
 	config.DialOptions = []grpc.DialOption{grpc.WithChainStreamInterceptor(
 		func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, grpc.Streamer, ...grpc.CallOption) (grpc.ClientStream, error) {
 			return nil, rpctypes.ErrGRPCTimeout
 		})}
-	c := s.acquired(s.dialWith(config))
+	return config
+}
+
+func TestRenewalMovesTheGuardOffALeaseThatIsNotKeptAlive(t *testing.T) {
+	s := newSite(t)
+	c := s.acquired(s.dialWith(withoutKeepAlives()))
 	before := s.guard()
 	s.until("the guard has moved", func() bool {
 		time.Sleep(time.Second)

@@ -119,9 +119,7 @@ func (k keys) stillAs(basis *driver.Observation) []*pb.Compare {
 // stillAsked holds while the holder and the request are as basis found them.
 func (k keys) stillAsked(basis *driver.Observation) []*pb.Compare {
 	_, asked, _ := unpack(basis.Object)
-	return append(k.compare(etcdrules.SameHolder(basis)), &pb.Compare{
-		Key: []byte(k.request), Target: pb.Compare_MOD, Result: pb.Compare_EQUAL, TargetUnion: &pb.Compare_ModRevision{ModRevision: asked},
-	})
+	return append(k.compare(etcdrules.SameHolder(basis)), modifiedAt(k.request, asked))
 }
 
 // value never holds for a missing key.
@@ -140,6 +138,15 @@ func createdBefore(key, end string, revision int64) *pb.Compare {
 		Key: []byte(key), RangeEnd: []byte(end), Target: pb.Compare_CREATE, Result: pb.Compare_LESS,
 		TargetUnion: &pb.Compare_CreateRevision{CreateRevision: revision},
 	}
+}
+
+// modifiedAt counts a missing key as modified at revision 0.
+func modifiedAt(key string, revision int64) *pb.Compare {
+	return &pb.Compare{Key: []byte(key), Target: pb.Compare_MOD, Result: pb.Compare_EQUAL, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}
+}
+
+func nested(txn *pb.TxnRequest) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: txn}}
 }
 
 func put(key string, value []byte, lease int64) *pb.RequestOp {

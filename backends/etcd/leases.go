@@ -117,28 +117,54 @@ func (p *pool) retire(l *lease) {
 	}
 }
 
-// onLease runs a transaction that needs a lease, and once more if that turns out to have ended.
+var errLeaseTooOld = errors.New("the native lease that was granted ends too soon")
+
+// obtain returns a lease that lasts until the given time.
+func (c *conn) obtain(ctx context.Context, k kind, lasts time.Duration) (*lease, error) {
+	// The first grant may be one that was asked for long ago.
+	for range 2 {
+		l, g := c.seek(c.client, k, lasts, k.ttl)
+		if l != nil {
+			return l, nil
+		}
+		select {
+		case <-g.done:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if g.err != nil {
+			return nil, g.err
+		}
+		var good bool
+		if c.locked(func() { good = g.lease.lastsUntil(lasts) }); good {
+			return g.lease, nil
+		}
+	}
+	return nil, errLeaseTooOld
+}
+
+// onLease runs a transaction that needs a lease, and once more if that lease turns out to be of no use.
 func (c *conn) onLease(ctx context.Context, k kind, lasts time.Duration, txn func(lease int64) (*snapshot, error)) (*snapshot, error) {
 	for again := true; ; again = false {
-		l, g := c.seek(c.client, k, lasts, k.ttl)
-		if l == nil {
-			select {
-			case <-g.done:
-			case <-ctx.Done():
-				return nil, c.explain(writing, ctx.Err())
-			}
-			if l = g.lease; g.err != nil {
-				return nil, c.explain(writing, g.err)
-			}
+		l, err := c.obtain(ctx, k, lasts)
+		if err != nil {
+			return nil, c.explain(writing, err)
 		}
 		s, err := txn(l.lease)
-		if !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		// etcd denies the use of a lease that carries any key which the user may no longer write.
+		spoilt := errors.Is(err, rpctypes.ErrPermissionDenied) && c.mayWriteAll(ctx)
+		if !spoilt && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 			return s, err
 		}
 		if c.retire(l); !again {
 			return nil, err
 		}
 	}
+}
+
+func (c *conn) mayWriteAll(ctx context.Context) bool {
+	k := &c.keys
+	return c.dryRun(ctx, append(k.reads(), remove(k.record), remove(k.alive), remove(k.request), remove(k.guard))...) == nil
 }
 
 // beat sends a keep-alive. The caller holds p.mu.

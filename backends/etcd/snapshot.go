@@ -81,6 +81,11 @@ func (s *snapshot) leaseOf(claim driver.Claim) int64 {
 	return s.alive.GetLease()
 }
 
+// guards reports whether the guard key names holder and is on lease.
+func (s *snapshot) guards(holder string, lease int64) bool {
+	return s.guard.GetLease() == lease && string(s.guard.GetValue()) == holder
+}
+
 // voucher returns the lease that makes the lock Alive, or zero.
 func (s *snapshot) voucher() int64 { return cmp.Or(s.rival(), s.alive).GetLease() }
 
