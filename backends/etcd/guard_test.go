@@ -26,15 +26,28 @@ func (s *site) guard() *mvccpb.KeyValue {
 	return nil
 }
 
-// queue starts a Mutex, as etcdctl lock does, and returns once that has its key. The
-// result reports whether it has won.
-func (s *site) queue() (won func() bool) {
+// contend blocks until session has won the lock called name.
+type contend func(ctx context.Context, session *concurrency.Session, name string) error
+
+// byMutex is what etcdctl lock does.
+func byMutex(ctx context.Context, session *concurrency.Session, name string) error {
+	return concurrency.NewMutex(session, name).Lock(ctx)
+}
+
+func byElection(ctx context.Context, session *concurrency.Session, name string) error {
+	return concurrency.NewElection(session, name).Campaign(ctx, "old")
+}
+
+func (s *site) queue() (won func() bool) { return s.queueBy(byMutex) }
+
+// queueBy starts a candidate, and returns once that has its key. The result reports whether it has won.
+func (s *site) queueBy(win contend) (won func() bool) {
 	session, locked := s.session(), make(chan struct{})
 	ctx, cancel := context.WithCancel(s.ctx)
 	var err error
 	go func() {
 		defer close(locked)
-		err = concurrency.NewMutex(session, s.name).Lock(ctx)
+		err = win(ctx, session, s.name)
 	}()
 	s.Cleanup(func() {
 		cancel()
@@ -75,23 +88,56 @@ func TestConcurrencyWaitsForTheRelease(t *testing.T) {
 	throughout(time.Second, func() { require.Equal(t, 1, race.count()) })
 }
 
-func TestConcurrencyWaitsOutALeaderThatIsCutOff(t *testing.T) {
+// eachContender runs test with a Mutex and with an Election.
+func eachContender(t *testing.T, test func(*testing.T, contend)) {
 	t.Parallel()
-	// The guard's lease is kept alive every 2 s.
-	for _, age := range []time.Duration{0, 1900 * time.Millisecond, 8 * time.Second} {
-		t.Run(age.String(), func(t *testing.T) {
-			s := newSite(t)
-			network := s.relay(shared.Members[0].Addr)
-			race := s.race(brisk)
-			race.enter("a", shared.Config(network.Addr()))
-			race.term(1)
-			time.Sleep(age)
-			network.Cut()
-			defer network.Heal()
-			s.until("it takes over", s.queue())
-			assert.False(t, race.term(race.count()).Valid())
+	t.Run("Mutex", func(t *testing.T) { test(t, byMutex) })
+	t.Run("Election", func(t *testing.T) { test(t, byElection) })
+}
+
+func TestConcurrencyFollowsARelease(t *testing.T) {
+	eachContender(t, func(t *testing.T, win contend) {
+		s := newSite(t)
+		race := s.race(roomy)
+		a := race.enter("a", shared.Config())
+		first := race.term(1)
+		var wonAt time.Time
+		won := s.queueBy(func(ctx context.Context, session *concurrency.Session, name string) error {
+			defer func() { wonAt = time.Now() }()
+			return win(ctx, session, name)
 		})
-	}
+		race.keeps(first, 0)
+		require.False(t, won())
+		stopped := time.Now()
+		a.stop()
+		s.until("it follows", won)
+		t.Logf("it led %v after the leader was told to stop", wonAt.Sub(stopped))
+	})
+}
+
+func TestConcurrencyWaitsOutALeaderThatIsCutOff(t *testing.T) {
+	eachContender(t, func(t *testing.T, win contend) {
+		t.Parallel()
+		// The guard's lease is kept alive every 2 s.
+		for _, age := range []time.Duration{0, 1900 * time.Millisecond, 8 * time.Second} {
+			t.Run(age.String(), func(t *testing.T) {
+				s := newSite(t)
+				network := s.relay(shared.Members[0].Addr)
+				race := s.race(brisk)
+				race.enter("a", shared.Config(network.Addr()))
+				race.term(1)
+				won := s.queueBy(func(ctx context.Context, session *concurrency.Session, name string) error {
+					err := win(ctx, session, name)
+					assert.False(t, err == nil && race.term(race.count()).Valid(), "two leaders")
+					return err
+				})
+				time.Sleep(age)
+				network.Cut()
+				defer network.Heal()
+				s.until("it takes over", won)
+			})
+		}
+	})
 }
 
 func TestGuardOutlastsTheLongestLease(t *testing.T) {
