@@ -100,6 +100,15 @@ func TestDeletedLockIsNotNewWhileItsHolderIsThere(t *testing.T) {
 	}
 }
 
+func TestLockIsNotNewBehindALinkThatWasSwitched(t *testing.T) {
+	current := filepath.Join(t.TempDir(), "current")
+	path := filepath.Join(current, "lock")
+	require.NoError(t, os.Symlink(t.TempDir(), current))
+	require.True(t, vouched(t, dial(t, path)))
+	require.NoError(t, errors.Join(os.Remove(current), os.Symlink(t.TempDir(), current)))
+	require.False(t, vouched(t, dial(t, path)))
+}
+
 var bulk = strings.Repeat("x", driver.MaxData)
 
 // TestMain doubles as a writer that prints each token that it wins.

@@ -45,16 +45,28 @@ type place struct {
 	offset int64
 }
 
-// placesOf starts with the file's own directory.
-func placesOf(path string) (places []place, err error) {
-	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
-	for way := filepath.Base(path); err == nil; dir, way = filepath.Dir(dir), filepath.Base(dir)+"/"+way {
+// placesOf starts with the file's own directory. It also goes up the path as it is written,
+// since a link on that may be switched to a directory without the file.
+func placesOf(path string) ([]place, error) {
+	written, name := filepath.Dir(path), filepath.Base(path)
+	dir, err := filepath.EvalSymlinks(written)
+	if err != nil {
+		return nil, err
+	}
+	places := placesAbove(dir, name)
+	if dir != written {
+		places = append(places, placesAbove(written, name)...)
+	}
+	return places, nil
+}
+
+func placesAbove(dir, way string) (places []place) {
+	for ; ; dir, way = filepath.Dir(dir), filepath.Base(dir)+"/"+way {
 		sum := sha256.Sum256([]byte(way))
 		if places = append(places, place{dir, int64(binary.BigEndian.Uint64(sum[:]) >> 2)}); dir == filepath.Dir(dir) {
-			break
+			return places
 		}
 	}
-	return places, err
 }
 
 func (p *presence) saw(path string) error {
