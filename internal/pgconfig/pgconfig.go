@@ -26,6 +26,10 @@ const forms = "write a URL such as postgres://HOST/DATABASE?user=USER, in which 
 
 var (
 	settingName = regexp.MustCompile(`^[\w.]+$`)
+	// login finds a password, or a URL that has one, inside another setting.
+	login = regexp.MustCompile(`(?is)(password|pwd)\s*=|://.*@`)
+	// urlParts ends the login where pgx does: at the first @, unless a slash comes before it.
+	urlParts = regexp.MustCompile(`^postgres(?:ql)?://(?:[^@/]*@)?([^?]*)`)
 	// topic finds what pgx objects to, without any of the text that it quotes.
 	topic = regexp.MustCompile(`\b(ssl[a-z]+|connect_timeout|target_session_attrs|channel_binding|require_auth|service|port|TLS)\b`)
 )
@@ -39,7 +43,7 @@ func Parse(connString string) (*pgconn.Config, error) {
 	config := &parsed.Config
 	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return strings.HasPrefix(name, "pool_") })
 	if strayed(connString, config) {
-		return nil, errors.New("part of the connection string's password seems to lie outside it; " + forms)
+		return nil, errors.New("part of the password seems to lie in another setting, as after one that is left empty; " + forms)
 	}
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	if config.RuntimeParams["application_name"] == "" {
@@ -53,7 +57,7 @@ func Parse(connString string) (*pgconn.Config, error) {
 
 // explain leaves out pgx's own text, whose redaction is only a best effort.
 func explain(err error) error {
-	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
+	if unreadable, ok := errors.AsType[*fs.PathError](err); ok && !login.MatchString(unreadable.Path) {
 		return fmt.Errorf("a file that the connection settings name can't be read: %w", unreadable)
 	}
 	about := ""
@@ -67,16 +71,26 @@ func explain(err error) error {
 	return fmt.Errorf("the connection settings are invalid%s; %s", about, forms)
 }
 
-// strayed reports whether an unescaped password has run on into a part that errors show.
+// strayed reports whether a password has run on into a part that errors show, for want of
+// an escape, a separator or the value before it.
 func strayed(connString string, config *pgconn.Config) bool {
-	for name := range config.RuntimeParams {
+	shown := append(hosts(config), config.User, config.Database)
+	for name, value := range config.RuntimeParams {
 		if !settingName.MatchString(name) {
 			return true
 		}
+		shown = append(shown, value)
 	}
-	address, _, _ := strings.Cut(connString, "?")
-	return slices.ContainsFunc(hosts(config), func(host string) bool { return host[0] != '/' && strings.Contains(host, "@") }) ||
-		strings.Contains(address, "://") && strings.Contains(config.Database, "@") && strings.Contains(address, config.Database)
+	return slices.ContainsFunc(shown, login.MatchString) || strings.Contains(afterLogin(connString), "@") ||
+		slices.ContainsFunc(hosts(config), func(host string) bool { return host[0] != '/' && strings.Contains(host, "@") })
+}
+
+// afterLogin is a URL's hosts and database as they are written, and empty for keywords.
+func afterLogin(connString string) string {
+	if parts := urlParts.FindStringSubmatch(connString); parts != nil {
+		return parts[1]
+	}
+	return ""
 }
 
 func hosts(config *pgconn.Config) []string {
