@@ -38,6 +38,10 @@ func stateOf(err error) string {
 // It has a line for each attempt, with and without TLS.
 func connectError(failed *pgconn.ConnectError) error {
 	attempts := slices.Compact(strings.Split(failed.Unwrap().Error(), "\n"))
+	// Where TLS is only preferred, its refusal isn't what went wrong.
+	if rest := slices.DeleteFunc(slices.Clone(attempts), refusedTLS); len(rest) > 0 && mayBePlain(failed.Config) {
+		attempts = rest
+	}
 	place := pgconfig.Location(failed.Config)
 	err := fmt.Errorf("connect to %s as %s: %s", place, failed.Config.User, strings.Join(attempts, "; "))
 	switch state := stateOf(failed); {
@@ -47,4 +51,12 @@ func connectError(failed *pgconn.ConnectError) error {
 		return &driver.ThrottledError{Err: err}
 	}
 	return err
+}
+
+func refusedTLS(attempt string) bool {
+	return strings.HasSuffix(attempt, "server refused TLS connection")
+}
+
+func mayBePlain(config *pgconn.Config) bool {
+	return slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
 }

@@ -3,12 +3,17 @@ package postgres_test
 import (
 	"context"
 	"database/sql"
+	"log/slog"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 
+	"github.com/leasehold/leasehold/backends/file"
+	"github.com/leasehold/leasehold/backends/multi"
 	"github.com/leasehold/leasehold/backends/postgres"
 	"github.com/leasehold/leasehold/election"
 	"github.com/leasehold/leasehold/election/electiontest"
@@ -101,6 +106,23 @@ func TestTakeoverWaitsForACommitThatHasPassedItsFence(t *testing.T) {
 	require.NoError(t, tx.Commit(t.Context()))
 	_, err = db.take(conn, 2)
 	require.NoError(t, err)
+}
+
+func TestFenceWorksForAMemberOfAMultiLock(t *testing.T) {
+	db := newTenant(t)
+	first, err := file.New(filepath.Join(t.TempDir(), "lock"))
+	require.NoError(t, err)
+	both, err := multi.New(first, db.lock(db.url()))
+	require.NoError(t, err)
+	elector, err := election.New(both, election.Config{LeaseDuration: time.Hour, NoProofOfDeath: true, Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	var late pgx.Tx
+	require.NoError(t, elector.RunOnce(t.Context(), func(ctx context.Context, term *election.Term) error {
+		late = db.fenced(db.url(), "READ COMMITTED", term.Token())
+		return db.fenced(db.url(), "READ COMMITTED", term.Token()).Commit(ctx)
+	}))
+	db.campaign(db.url(), time.Hour).leads()
+	require.True(t, postgres.IsFenced(late.Commit(t.Context())))
 }
 
 func TestFenceWorksWithDatabaseSQL(t *testing.T) {

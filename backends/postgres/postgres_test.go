@@ -61,6 +61,16 @@ func TestWrongPasswordIsDeniedAndNotRepeated(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestRefusalOfTLSIsBlamedOnlyWhereThatIsRequired(t *testing.T) {
+	db := newTenant(t)
+	wrong := strings.Replace(db.url(), testenv.PostgresPassword, "wrong", 1)
+	for mode, blamed := range map[string]bool{"prefer": false, "require": true} {
+		_, err := db.dial(wrong + "&sslmode=" + mode).Get(t.Context())
+		require.Error(t, err)
+		require.Equal(t, blamed, strings.Contains(err.Error(), "refused TLS"), err)
+	}
+}
+
 func TestSiblingsShareAConnection(t *testing.T) {
 	db := newTenant(t)
 	store := db.lock(db.url()).Stores()[0]
