@@ -3,7 +3,9 @@ package connect
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/leasehold/leasehold/backends/file"
@@ -17,9 +19,17 @@ func openFile(spec lockspec.Lock) (Lock, error) {
 	if err != nil {
 		return Lock{}, err
 	}
+	if dir := filepath.Dir(spec.Name); filepath.IsLocal(dir) && !exists(dir) && exists("/"+dir) {
+		return Lock{}, fmt.Errorf("%s is a relative path, and there is no directory %s here; for /%s, write file//%[3]s", spec, dir, spec.Name)
+	}
 	store := lock.Stores()[0]
 	spec.Name = strings.TrimPrefix(store.Name(), "file/")
 	return Lock{Store: store, Spec: spec}, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func openPostgres(connString string, spec lockspec.Lock) (Lock, error) {
