@@ -25,7 +25,7 @@ type Leader struct {
 	shutDown context.CancelFunc
 }
 
-// NewLeader begins a term whose token is greater than that of every earlier one. ctx
+// NewLeader begins a term whose token is greater than any that it gave before. ctx
 // is as Run's: the work's context has its values, and its end is a shutdown.
 func NewLeader(ctx context.Context) *Leader { return NewLeaderWithToken(ctx, lastToken.Add(1)) }
 
