@@ -87,8 +87,8 @@ type Conn interface {
 // Watcher is a Conn that can report changes as they happen.
 type Watcher interface {
 	// Watch calls deliver with the current state, which it may leave out if
-	// that is Absent, and then with later states, in order, from the calling
-	// goroutine. It returns when ctx ends or the stream breaks; nil means that
+	// that is Absent, and then with later states, in order and one at a
+	// time. It returns when ctx ends or the stream breaks; nil means that
 	// the store ended it in the ordinary way. The caller then watches anew.
 	Watch(ctx context.Context, deliver func(Observation)) error
 }

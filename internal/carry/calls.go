@@ -19,10 +19,10 @@ type Calls struct {
 	clock    clockx.Monotonic
 	counters *Counters
 	proofs   *Proofs
-	ctx      context.Context
-	cancel   context.CancelFunc
-	running  sync.WaitGroup
-	conns    map[uint64]*connection
+	// values is never cancelled, since cancels does that for less memory.
+	values  context.Context
+	running sync.WaitGroup
+	conns   map[uint64]*connection
 
 	mu      sync.Mutex
 	cancels map[uint64]context.CancelFunc
@@ -53,25 +53,29 @@ func AsElection(ctx context.Context) context.Context {
 
 // NewCalls takes only the values of ctx.
 func NewCalls(ctx context.Context, clock clockx.Monotonic, counters *Counters, proofs *Proofs) *Calls {
-	c := &Calls{
-		Answers: make(chan Answer), clock: clock, counters: counters, proofs: proofs,
+	return &Calls{
+		Answers: make(chan Answer), clock: clock, counters: counters, proofs: proofs, values: AsElection(context.WithoutCancel(ctx)),
 		conns: map[uint64]*connection{}, cancels: map[uint64]context.CancelFunc{},
 	}
-	c.ctx, c.cancel = context.WithCancel(AsElection(context.WithoutCancel(ctx)))
-	return c
 }
 
 // Go runs an errand that Close waits for, and doesn't cancel.
 func (c *Calls) Go(errand func(context.Context)) {
-	c.running.Go(func() { errand(context.WithoutCancel(c.ctx)) })
+	c.running.Go(func() { errand(c.values) })
 }
 
 // Send starts a request to store.
 func (c *Calls) Send(store driver.Store, request *machine.Request) {
-	if request.Op == machine.Probe {
-		id, member, claimID := request.ID, request.Store, request.Basis.ClaimID()
+	ctx, cancel := context.WithCancel(c.values)
+	id, op, member, writes, began := request.ID, request.Op, request.Store, request.Write.Seq != 0, c.clock.Elapsed()
+	c.mu.Lock()
+	c.cancels[id] = cancel
+	c.mu.Unlock()
+	if op == machine.Probe {
+		claimID := request.Basis.ClaimID()
 		c.running.Go(func() {
-			c.deliver(c.ctx, Answer{Event: machine.Event{Kind: machine.Reply, Request: id, Proof: c.proofs.probe(member, claimID)}})
+			defer c.stop(id)
+			c.deliver(ctx, Answer{Event: machine.Event{Kind: machine.Reply, Request: id, Proof: c.proofs.probe(member, claimID)}})
 		})
 		return
 	}
@@ -80,25 +84,26 @@ func (c *Calls) Send(store driver.Store, request *machine.Request) {
 		conn = &connection{Conn: store.Dial(request.Fresh)}
 		c.conns[request.Conn] = conn
 	}
-	ctx, cancel := context.WithCancel(c.ctx)
+	conn.users.Add(1)
+	end := func(reply machine.Event) {
+		defer conn.users.Done()
+		defer c.stop(id)
+		reply.Kind, reply.Request = machine.Reply, id
+		c.counters.requestEnded(op, outcomeOf(ctx, reply.Err), c.clock.Elapsed()-began)
+		c.deliver(ctx, Answer{reply, member, reply.Err == nil && writes})
+	}
+	if op == machine.Watch {
+		go subscribe(ctx, conn.Conn, func(seen driver.Observation) {
+			c.deliver(ctx, Answer{Event: machine.Event{Kind: machine.WatchEvent, Request: id, Seen: &seen}})
+		}, func(err error) { end(machine.Event{Err: err}) })
+		return
+	}
 	own := *request // The machine reuses its output.
-	c.mu.Lock()
-	c.cancels[own.ID] = cancel
-	c.mu.Unlock()
-	conn.users.Go(func() {
-		defer c.stop(own.ID)
-		began := c.clock.Elapsed()
-		reply := c.call(ctx, conn.Conn, &own)
-		reply.Kind, reply.Request = machine.Reply, own.ID
-		c.counters.requestEnded(own.Op, outcomeOf(ctx, reply.Err), c.clock.Elapsed()-began)
-		c.deliver(ctx, Answer{reply, own.Store, reply.Err == nil && own.Write.Seq != 0})
-	})
+	go func() { end(call(ctx, conn.Conn, &own)) }()
 }
 
-func (c *Calls) call(ctx context.Context, conn driver.Conn, request *machine.Request) (reply machine.Event) {
+func call(ctx context.Context, conn driver.Conn, request *machine.Request) (reply machine.Event) {
 	switch request.Op {
-	case machine.Watch:
-		reply.Err = c.watch(ctx, conn, request.ID)
 	case machine.LookBack:
 		reply.Err = errNoHistory
 		if historian, ok := conn.(driver.Historian); ok {
@@ -114,16 +119,6 @@ var (
 	errNoHistory  = fmt.Errorf("the store keeps no history: %w", errors.ErrUnsupported)
 	errNoRequests = fmt.Errorf("the store keeps no requests: %w", errors.ErrUnsupported)
 )
-
-func (c *Calls) watch(ctx context.Context, conn driver.Conn, id uint64) error {
-	watcher, ok := conn.(driver.Watcher)
-	if !ok {
-		return errors.ErrUnsupported
-	}
-	return watcher.Watch(ctx, func(seen driver.Observation) {
-		c.deliver(ctx, Answer{Event: machine.Event{Kind: machine.WatchEvent, Request: id, Seen: &seen}})
-	})
-}
 
 func roundTrip(ctx context.Context, conn driver.Conn, request *machine.Request) (*driver.Observation, error) {
 	var seen driver.Observation
@@ -184,7 +179,11 @@ func (c *Calls) hangUp(id uint64) {
 
 // Close ends every call and waits for them.
 func (c *Calls) Close() {
-	c.cancel()
+	c.mu.Lock()
+	for _, cancel := range c.cancels {
+		cancel()
+	}
+	c.mu.Unlock()
 	for id := range c.conns {
 		c.hangUp(id)
 	}

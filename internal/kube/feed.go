@@ -10,6 +10,7 @@ import (
 
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/kuberecord"
+	"github.com/leasehold/leasehold/internal/serial"
 )
 
 // ownWatches is how many Leases in a namespace get a watch each on one link. More
@@ -36,30 +37,34 @@ type feed struct {
 	ours int64
 
 	cancel context.CancelFunc
-	// ended is closed after err is set.
-	ended chan struct{}
+	// err is why it has to end, and ended is closed once it has.
 	err   error
+	ended chan struct{}
 }
 
-// follower is one watch that a feed serves.
+// follower is one watch that a feed serves. It has no goroutine while it waits.
 type follower struct {
-	store *store
-	// states have yet to be delivered.
-	states chan *driver.Observation
+	store   *store
+	deliver func(driver.Observation)
+	// finish is called once, with the reason for the end. It is nil from then on, and guarded by watches.mu.
+	finish func(error)
+	queue  serial.Queue
 }
 
 // backlog is how far a follower may fall behind before it misses states, as one that polls does.
 const backlog = 16
 
-// send never blocks. Calls don't overlap.
 func (f *follower) send(seen *driver.Observation) {
-	if len(f.states) == backlog {
-		select {
-		case <-f.states:
-		default:
-		}
+	if f.finish != nil {
+		f.queue.Add(backlog, func() { f.deliver(*seen) })
 	}
-	f.states <- seen
+}
+
+func (f *follower) end(err error) {
+	if finish := f.finish; finish != nil {
+		f.finish = nil
+		f.queue.Add(backlog, func() { finish(err) })
+	}
 }
 
 func (l *link) watchesIn(namespace string) *watches {
@@ -71,18 +76,41 @@ func (l *link) watchesIn(namespace string) *watches {
 	return l.watches[namespace]
 }
 
-func (ws *watches) watch(ctx context.Context, c *conn, deliver func(driver.Observation)) error {
-	me := &follower{c.store, make(chan *driver.Observation, backlog)}
-	if f := ws.join(c, me); f != nil {
-		err := f.follow(ctx, me, deliver)
-		ws.leave(f, c.store.name, me)
+func (ws *watches) subscribe(ctx context.Context, c *conn, deliver func(driver.Observation), ended func(error)) {
+	alone := func() {
+		err := c.watchAlone(ctx, deliver)
+		ws.countOwn(-1)
+		ended(err)
+	}
+	ws.mu.Lock()
+	f := ws.feedFor(c)
+	if f == nil {
+		ws.own++
+		ws.mu.Unlock()
+		alone()
+		return
+	}
+	defer ws.mu.Unlock()
+	me, name := &follower{store: c.store, deliver: deliver}, c.store.name
+	stop := context.AfterFunc(ctx, func() {
+		ws.mu.Lock()
+		defer ws.mu.Unlock()
+		me.end(ctx.Err())
+	})
+	me.finish = func(err error) {
+		stop()
+		ws.leave(f, name, me)
 		if !isDenied(err) && !errors.Is(err, errCrowded) {
-			return err
+			ended(err)
+			return
 		}
 		ws.countOwn(1)
+		alone()
 	}
-	defer ws.countOwn(-1)
-	return c.watchAlone(ctx, deliver)
+	if seen, exists := f.latest[name]; exists {
+		me.send(seen)
+	}
+	c.lastFeed, f.followers[name] = f, append(f.followers[name], me)
 }
 
 func isDenied(err error) bool {
@@ -96,25 +124,17 @@ func (ws *watches) countOwn(n int) {
 	ws.own += n
 }
 
-// join returns nil if c is to have a watch of its own, and counts that.
-func (ws *watches) join(c *conn, me *follower) *feed {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
+// feedFor returns nil if c is to have a watch of its own. The caller holds mu.
+func (ws *watches) feedFor(c *conn) *feed {
 	// An elector comes back to a feed that still runs only if it found that behind.
 	behind := ws.feed != nil && ws.feed == c.lastFeed
 	if ws.denied || ws.own < ownWatches || behind || ws.feed == nil && !c.store.census.worthATry() {
-		ws.own++
 		return nil
 	}
 	if ws.feed == nil {
 		ws.feed = ws.open(c)
 	}
-	f, name := ws.feed, c.store.name
-	if seen, exists := f.latest[name]; exists {
-		me.send(seen)
-	}
-	c.lastFeed, f.followers[name] = f, append(f.followers[name], me)
-	return f
+	return ws.feed
 }
 
 // open uses only c's link, which lasts as long as any follower.
@@ -129,6 +149,11 @@ func (ws *watches) open(c *conn) *feed {
 		defer ws.mu.Unlock()
 		if ctx.Err() == nil {
 			f.err, ws.feed, ws.denied = cmp.Or(f.err, err), nil, isDenied(err)
+		}
+		for _, followers := range f.followers {
+			for _, each := range followers {
+				each.end(f.err)
+			}
 		}
 		// Connections remember their last feed, and shouldn't keep all this with it.
 		f.latest = nil
@@ -165,19 +190,6 @@ func (ws *watches) spread(f *feed, name string, seen *driver.Observation) bool {
 		f.err = errCrowded
 	}
 	return f.err == nil
-}
-
-func (f *feed) follow(ctx context.Context, me *follower, deliver func(driver.Observation)) error {
-	for {
-		select {
-		case seen := <-me.states:
-			deliver(*seen)
-		case <-f.ended:
-			return f.err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }
 
 // leave ends the feed with its last follower.

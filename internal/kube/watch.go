@@ -12,17 +12,23 @@ import (
 	"net/url"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/carry"
 	"github.com/leasehold/leasehold/internal/kuberecord"
 )
 
 func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
-	if err := c.limit.Wait(ctx); err != nil {
-		return err
+	return carry.Await(ctx, c, deliver)
+}
+
+func (c *conn) Subscribe(ctx context.Context, deliver func(driver.Observation), ended func(error)) {
+	switch err := c.limit.Wait(ctx); {
+	case err != nil:
+		ended(err)
+	case c.store.kind == kuberecord.Lease:
+		c.link.watchesIn(c.store.namespace).subscribe(ctx, c, deliver, ended)
+	default:
+		ended(c.watchAlone(ctx, deliver))
 	}
-	if c.store.kind == kuberecord.Lease {
-		return c.link.watchesIn(c.store.namespace).watch(ctx, c, deliver)
-	}
-	return c.watchAlone(ctx, deliver)
 }
 
 func (c *conn) watchAlone(ctx context.Context, deliver func(driver.Observation)) error {

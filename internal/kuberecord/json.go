@@ -78,12 +78,7 @@ type specJSON struct {
 
 func (k Kind) parseSpec(text []byte) Spec {
 	var s specJSON
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if k == ConfigMap {
-		decoder.DisallowUnknownFields()
-	}
-	// client-go always writes a holder, so an annotation without one is something else.
-	if !json.Valid(text) || decoder.Decode(&s) != nil || (k == ConfigMap && s.Holder == nil) {
+	if !k.decodeSpec(text, &s) {
 		return parseDialect(text)
 	}
 	spec := Spec{Seconds: s.Seconds, Acquired: s.Acquired.UTC(), Renewed: s.Renewed.UTC()}
@@ -94,6 +89,16 @@ func (k Kind) parseSpec(text []byte) Spec {
 		spec.Transitions = *transitions
 	}
 	return spec
+}
+
+func (k Kind) decodeSpec(text []byte, s *specJSON) bool {
+	if k == Lease {
+		return json.Unmarshal(text, s) == nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	// client-go always writes a holder, so an annotation without one is something else.
+	return json.Valid(text) && decoder.Decode(s) == nil && s.Holder != nil
 }
 
 func (k Kind) specText(spec *Spec) json.RawMessage {

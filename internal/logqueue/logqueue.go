@@ -3,18 +3,17 @@
 package logqueue
 
 import (
-	"sync"
+	"math"
+	"sync/atomic"
 	"time"
+
+	"github.com/leasehold/leasehold/internal/serial"
 )
 
-// Queue writes lines in order, from a goroutine that runs only while there are some.
-// When it is full it drops the oldest.
+// Queue writes lines in order. When it is full it drops the oldest.
 type Queue struct {
-	mu      sync.Mutex
-	lines   []func()
-	dropped int
-	// idle is closed when the goroutine ends, and nil while there is none.
-	idle chan struct{}
+	lines   serial.Queue
+	dropped atomic.Int64
 }
 
 // Logger is where a Queue reports the lines that it dropped.
@@ -29,50 +28,23 @@ const (
 
 // Add queues a function that writes one line to logger's destination.
 func (q *Queue) Add(logger Logger, write func()) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.lines) == maxLines {
-		q.lines = q.lines[1:]
-		q.dropped++
-	}
-	q.lines = append(q.lines, write)
-	if q.idle == nil {
-		q.idle = make(chan struct{})
-		go q.drain(logger)
+	full := q.lines.Add(maxLines, func() {
+		if dropped := q.dropped.Swap(0); dropped > 0 {
+			logger.Warn("the logger fell behind, and lines were dropped", "lines", int(dropped))
+		}
+		write()
+	})
+	if full {
+		q.dropped.Add(1)
 	}
 }
 
-func (q *Queue) drain(logger Logger) {
-	for {
-		q.mu.Lock()
-		lines, dropped := q.lines, q.dropped
-		q.lines, q.dropped = nil, 0
-		if len(lines) == 0 {
-			close(q.idle)
-			q.idle = nil
-			q.mu.Unlock()
-			return
-		}
-		q.mu.Unlock()
-
-		if dropped > 0 {
-			logger.Warn("the logger fell behind, and lines were dropped", "lines", dropped)
-		}
-		for _, write := range lines {
-			write()
-		}
-	}
-}
-
-// Flush waits for the queue to be written, unless the log is stuck.
+// Flush waits for the lines so far to be written, unless the log is stuck.
 func (q *Queue) Flush() {
-	q.mu.Lock()
-	idle := q.idle
-	q.mu.Unlock()
-	if idle != nil {
-		select {
-		case <-idle:
-		case <-time.After(flushTime):
-		}
+	written := make(chan struct{})
+	q.lines.Add(math.MaxInt, func() { close(written) })
+	select {
+	case <-written:
+	case <-time.After(flushTime):
 	}
 }

@@ -105,6 +105,10 @@ const disorderMemory = 32
 func (p *Pace) Confirmed(c safety.Confirmation) (patience time.Duration) {
 	t := p.t
 	p.FollowLease()
+	// An outdated basis is as good as none, and would keep its object in memory.
+	if p.LastExact.Outdated(p.view.Seen()) {
+		p.LastExact.Basis = nil
+	}
 	p.overlapped, p.overlap.Proven = c.Overlap, p.overlap.Proven || c.Overlap
 	latency, slack := t.Now-c.At, p.period/8
 	// A prompt answer after a lost request says nothing of how the store is when slow.
