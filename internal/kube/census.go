@@ -18,6 +18,7 @@ type census struct {
 	conns atomic.Int64
 	// crowdedAt is how many there were when the namespace last had too many others.
 	crowdedAt atomic.Int64
+	watches   watches
 }
 
 func (t *Transport) censusOf(collection string) *census {

@@ -13,23 +13,25 @@ import (
 	"github.com/leasehold/leasehold/internal/serial"
 )
 
-// ownWatches is how many Leases in a namespace get a watch each on one link. More
+// ownWatches is how many Leases in a namespace get a watch each. More
 // share a watch of the namespace, which spares both ends a stream and its buffers
 // for each. ConfigMaps never do: the others in their namespace may be large.
 const ownWatches = 8
 
-// watches are those of one link on the Leases of one namespace.
+// watches are those of one transport on the Leases of one namespace.
 type watches struct {
 	mu  sync.Mutex
 	own int
 	// feed is the one to join, or nil.
 	feed *feed
-	// denied is set if the Role covers only some Leases by name.
-	denied bool
+	// deniedOn is the serial of the last link on which the Role covered only some Leases by name.
+	deniedOn uint64
 }
 
 // feed is one watch of a namespace. Its maps are by name, and guarded by watches.mu.
 type feed struct {
+	// link is that of all its followers too, since its events vouch for their connections.
+	link      *link
 	latest    map[string]*driver.Observation
 	followers map[string][]*follower
 	census    *census
@@ -65,15 +67,6 @@ func (f *follower) end(err error) {
 		f.finish = nil
 		f.queue.Add(backlog, func() { finish(err) })
 	}
-}
-
-func (l *link) watchesIn(namespace string) *watches {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.watches[namespace] == nil {
-		l.watches[namespace] = new(watches)
-	}
-	return l.watches[namespace]
 }
 
 func (ws *watches) subscribe(ctx context.Context, c *conn, deliver func(driver.Observation), ended func(error)) {
@@ -128,32 +121,47 @@ func (ws *watches) countOwn(n int) {
 func (ws *watches) feedFor(c *conn) *feed {
 	// An elector comes back to a feed that still runs only if it found that behind.
 	behind := ws.feed != nil && ws.feed == c.lastFeed
-	if ws.denied || ws.own < ownWatches || behind || ws.feed == nil && !c.store.census.worthATry() {
+	l := c.current()
+	if l.serial <= ws.deniedOn || ws.own < ownWatches || behind || ws.feed == nil && !c.store.census.worthATry() {
 		return nil
 	}
-	if ws.feed == nil {
-		ws.feed = ws.open(c)
+	// A feed on each link would multiply the traffic for good, so all go to the newest that any has chosen.
+	switch f := ws.feed; {
+	case f == nil:
+		ws.feed = ws.open(c.store, l)
+	case f.link.serial < l.serial:
+		f.endFollowers()
+		ws.feed = ws.open(c.store, l)
+	case f.link != l:
+		c.moveTo(f.link)
 	}
 	return ws.feed
 }
 
-// open uses only c's link, which lasts as long as any follower.
-func (ws *watches) open(c *conn) *feed {
+func (f *feed) endFollowers() {
+	for _, followers := range f.followers {
+		for _, each := range followers {
+			each.end(f.err)
+		}
+	}
+}
+
+// open needs no claim on l, which lasts as long as any follower.
+func (ws *watches) open(s *store, l *link) *feed {
+	c := &conn{Session: &Session{s.transport, l}, store: s}
 	ctx, cancel := context.WithCancel(context.Background())
-	f := &feed{latest: map[string]*driver.Observation{}, followers: map[string][]*follower{}, census: c.store.census, cancel: cancel, ended: make(chan struct{})}
+	f := &feed{link: l, latest: map[string]*driver.Observation{}, followers: map[string][]*follower{}, census: s.census, cancel: cancel, ended: make(chan struct{})}
 	go func() {
 		defer close(f.ended)
 		err := c.stream(ctx, "", func(data []byte) (*kuberecord.Object, error) { return ws.parse(f, data) },
 			func(name string, seen driver.Observation) bool { return ws.spread(f, name, &seen) })
 		ws.mu.Lock()
 		defer ws.mu.Unlock()
-		if ctx.Err() == nil {
-			f.err, ws.feed, ws.denied = cmp.Or(f.err, err), nil, isDenied(err)
-		}
-		for _, followers := range f.followers {
-			for _, each := range followers {
-				each.end(f.err)
+		if ws.feed == f {
+			if f.err, ws.feed = cmp.Or(f.err, err), nil; isDenied(err) {
+				ws.deniedOn = l.serial
 			}
+			f.endFollowers()
 		}
 		// Connections remember their last feed, and shouldn't keep all this with it.
 		f.latest = nil

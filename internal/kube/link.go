@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ type link struct {
 	serial    uint64
 	born      time.Time
 	users     int // guarded by transport.mu
+	// servedAt is its age at the last success.
+	servedAt atomic.Int64
 
 	// pool stays empty if the configuration brings a RoundTripper that can't be copied.
 	pool *pool
@@ -22,8 +25,21 @@ type link struct {
 	mu sync.Mutex
 	// client is nil until the first request, and while its files are to be read again.
 	client *client
-	// watches is by namespace.
-	watches map[string]*watches
+}
+
+// A link that one lock dialled serves the others as a fresh one for freshFor. One that
+// a crowd is getting answers on does so for longer: then the server is slow, not gone,
+// and the crowd's move to another link would add to its load.
+const (
+	freshFor, freshInCrowdFor = time.Second, 15 * time.Second
+	crowd                     = 64
+)
+
+// freshFor reports whether l will do for a lock that was last given the link with that
+// serial. The caller holds transport.mu.
+func (l *link) freshFor(serial uint64) bool {
+	age, served := time.Since(l.born), time.Duration(l.servedAt.Load())
+	return l.serial > serial && age <= freshFor || l.users >= crowd && served != 0 && age-served <= freshFor && age <= freshInCrowdFor
 }
 
 // client gives a RoundTripper an identity that can be compared.

@@ -17,9 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// freshFor is how long a link that one lock dialled serves the others as a fresh one.
-const freshFor = time.Second
-
 // Transport is the connections to one API server. They are opened on demand and
 // closed with their last user.
 type Transport struct {
@@ -71,14 +68,14 @@ func (t *Transport) dial(fresh bool, newest *atomic.Uint64) *Session {
 	if len(t.links) > 0 {
 		l = t.links[len(t.links)-1]
 	}
-	if l == nil || fresh && (l.serial <= newest.Load() || time.Since(l.born) > freshFor) {
+	if l == nil || fresh && !l.freshFor(newest.Load()) {
 		t.serials++
-		l = &link{transport: t, serial: t.serials, born: time.Now(), pool: newPool(), watches: map[string]*watches{}}
+		l = &link{transport: t, serial: t.serials, born: time.Now(), pool: newPool()}
 		t.links = append(t.links, l)
 	}
 	l.users++
 	newest.Store(max(newest.Load(), l.serial))
-	return &Session{link: l}
+	return &Session{t, l}
 }
 
 func (t *Transport) leave(l *link) {

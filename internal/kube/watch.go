@@ -25,7 +25,7 @@ func (c *conn) Subscribe(ctx context.Context, deliver func(driver.Observation), 
 	case err != nil:
 		ended(err)
 	case c.store.kind == kuberecord.Lease:
-		c.link.watchesIn(c.store.namespace).subscribe(ctx, c, deliver, ended)
+		c.store.census.watches.subscribe(ctx, c, deliver, ended)
 	default:
 		ended(c.watchAlone(ctx, deliver))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/leasehold/leasehold/backends/lease"
 	"github.com/leasehold/leasehold/election/driver"
 	"github.com/leasehold/leasehold/internal/kuberecord"
+	"github.com/leasehold/leasehold/test/rig/relay"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
@@ -23,10 +24,12 @@ const alone, shards = 8, 12
 // shard is one of many held Leases on one transport.
 type shard struct {
 	place
+	store  driver.Store
 	conn   driver.Conn
 	holder claim
 	held   driver.Observation
 	latest atomic.Pointer[driver.Observation]
+	ended  atomic.Bool
 	// reading is held while a state is delivered.
 	reading sync.Mutex
 	stop    func()
@@ -61,7 +64,8 @@ func watchShards(t *testing.T, places []place, config *rest.Config) (all []*shar
 	shared, err := lease.NewTransport(config)
 	require.NoError(t, err)
 	for _, p := range places {
-		s := &shard{place: p, conn: p.dial(config, lease.WithTransport(shared)), holder: newClaim()}
+		s := &shard{place: p, store: p.lock(config, lease.WithTransport(shared)).Stores()[0], holder: newClaim()}
+		s.dial(false)
 		s.held = s.holder.acquire(t, s.conn)
 		all = append(all, s)
 	}
@@ -71,12 +75,20 @@ func watchShards(t *testing.T, places []place, config *rest.Config) (all []*shar
 	return all, watches
 }
 
+func (s *shard) dial(fresh bool) {
+	s.conn = s.store.Dial(fresh)
+	s.t.Cleanup(s.conn.Close)
+}
+
 func (s *shard) watch() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
+	conn := s.conn
 	s.latest.Store(nil)
+	s.ended.Store(false)
 	watching.Go(func() {
-		_ = s.conn.(driver.Watcher).Watch(ctx, func(seen driver.Observation) {
+		defer s.ended.Store(true)
+		_ = conn.(driver.Watcher).Watch(ctx, func(seen driver.Observation) {
 			s.reading.Lock()
 			defer s.reading.Unlock()
 			s.latest.Store(&seen)
@@ -128,6 +140,29 @@ func TestManyLeasesShareAWatch(t *testing.T) {
 	require.NoError(t, other.delete())
 	eventually(t, "the deletion is seen", func() bool { return other.latest.Load().State == driver.Absent })
 	stuck.watch()
+	assert.EqualValues(t, alone+2, watches.Load())
+}
+
+func TestTheSharedWatchMovesToANewConnectionWithAllItsLocks(t *testing.T) {
+	leavesNoGoroutines(t)
+	wire, err := relay.NewTCP(server.Addr)
+	require.NoError(t, err)
+	t.Cleanup(wire.Close)
+	places, _ := shardPlaces(t)
+	all, watches := watchShards(t, places, testenv.Via(server.Admin(), wire.Addr()))
+
+	wire.Silence()
+	first := all[alone]
+	first.stop()
+	first.dial(true)
+	first.watch()
+	// The others haven't dialled, so these pass only if they were taken along.
+	for _, s := range all[alone+1:] {
+		eventually(t, "the watch on the old connection ends", s.ended.Load)
+		s.watch()
+		s.renew()
+		s.awaitHeld()
+	}
 	assert.EqualValues(t, alone+2, watches.Load())
 }
 

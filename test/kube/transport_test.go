@@ -54,6 +54,8 @@ func TestThousandLocksShareATransport(t *testing.T) {
 	assert.LessOrEqual(t, before, most)
 
 	wire.Silence()
+	// A crowd keeps a connection that has answered within a second.
+	time.Sleep(time.Second)
 	for _, store := range stores {
 		conns = append(conns, store.Dial(true))
 	}
