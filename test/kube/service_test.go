@@ -146,23 +146,14 @@ func (f front) awaitLog(b *backend, text string) {
 func (f front) holdBack(verb string, nth int32) (config *rest.Config, held <-chan struct{}, land func() int) {
 	arrived, released, answered := make(chan struct{}), make(chan struct{}), make(chan int, 1)
 	release := sync.OnceFunc(func() { close(released) })
-	// A second relay hears the answer, which the sender has stopped waiting for.
-	inner := kubeRelay(f.t)
-	link, err := relay.NewKube(inner.Config(server.Admin()))
-	require.NoError(f.t, err)
-	f.t.Cleanup(func() { release(); link.Close() })
+	link := kubeRelay(f.t)
+	f.t.Cleanup(release)
 	var count atomic.Int32
-	link.SetHook(func(r relay.Request) relay.Fault {
+	link.SetHook(func(r relay.Request) (fault relay.Fault) {
 		if r.Verb == verb && r.Resource == "endpointslices" && count.Add(1) == nth {
 			close(arrived)
 			<-released
-			r.Header.Set("Late", "yes")
-		}
-		return relay.Fault{}
-	})
-	inner.SetHook(func(r relay.Request) (fault relay.Fault) {
-		if r.Header.Get("Late") != "" {
-			fault.Answered = func(status int) { answered <- status }
+			fault.Served = func(status int) { answered <- status }
 		}
 		return fault
 	})

@@ -56,6 +56,8 @@ type Fault struct {
 	EventDelay func() time.Duration
 	// Answered, if set, is called once a whole reply, the relay's own included, has been delivered.
 	Answered func(status int)
+	// Served, if set, is called when the server has answered, even if the client has gone.
+	Served func(status int)
 	// Hang neither passes the request on nor answers it.
 	Hang bool
 	// Status, if set, is answered in the server's stead, with RetryAfter in whole seconds if that is set.
@@ -162,6 +164,9 @@ func (r *Kube) serve(w http.ResponseWriter, in *http.Request) {
 	reply, err := r.upstream.RoundTrip(out)
 	abortIf(err != nil)
 	defer reply.Body.Close()
+	if fault.Served != nil {
+		fault.Served(reply.StatusCode)
+	}
 	maps.Copy(w.Header(), reply.Header)
 	w.WriteHeader(reply.StatusCode)
 	body := io.Reader(reply.Body)
