@@ -21,6 +21,8 @@ var waitTexts = map[safety.Reason]string{
 	safety.TokensSpent:  "the stored token can't be exceeded; stop all candidates and delete the record",
 }
 
+const groupText = "the lock is a group of shards, so a plain candidate can't lead; use another lock, or delete its record once no replica is left"
+
 // atOnce is how soon work must return to look like a callback that only starts
 // goroutines.
 const atOnce = 100 * time.Millisecond
@@ -70,7 +72,9 @@ func (r *run) logNotice(n *machine.Notice) {
 	case machine.Stretched:
 		r.log.Stretched(r.lockName, n)
 	case machine.Waiting:
-		if !r.barred {
+		if n.Wait.Reason == safety.Occupied && n.Seen.Identity() == machine.GroupIdentity {
+			about(carry.Logger.Warn, groupText)
+		} else if !r.barred {
 			about(carry.Logger.Info, waitTexts[n.Wait.Reason], r.waitDetails(n)...)
 		} else if n.Wait.Reason == safety.Occupied {
 			about(carry.Logger.Info, "following the holder", "holder", printable.Text(n.Seen.Identity()))

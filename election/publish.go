@@ -161,7 +161,9 @@ func (r *run) explainWait(member *MemberStatus, wait machine.Wait) string {
 	if wait.Reason != safety.Occupied {
 		return member.Lock + ": " + waitTexts[wait.Reason]
 	}
-	if seen := r.machine.Store(wait.Store).Seen; seen.Alive && !seen.Native {
+	if seen := r.machine.Store(wait.Store).Seen; seen.Identity() == machine.GroupIdentity {
+		return member.Lock + ": " + groupText
+	} else if seen.Alive && !seen.Native {
 		return r.heldBy(member) + ": standing by until it is gone"
 	}
 	return fmt.Sprintf("%s: standing by until it releases or stops renewing for %s", r.heldBy(member), wait.Length)

@@ -41,7 +41,7 @@ type Status struct {
 	Since time.Time `json:"since"`
 	// Leader is the identity that holds the lock. It is empty if there is none, if that
 	// one has gone quiet for as long as a term lasts, or if this candidate is cut off from
-	// the store; Reason says which. It may be that of a twin; IsLeader says whether this
+	// the store; Reason says which. It may be that of another process too; IsLeader says whether this
 	// candidate leads.
 	Leader string `json:"leader,omitempty"`
 	// Address is Leader's Config.Address, if it has a valid one.

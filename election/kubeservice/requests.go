@@ -19,11 +19,6 @@ func (s *Service) slicesPath() string {
 	return "/apis/discovery.k8s.io/v1/namespaces/" + s.namespace + "/endpointslices"
 }
 
-func hasCode(err error, code int) bool {
-	status, refused := errors.AsType[*kube.StatusError](err)
-	return refused && status.Code == code
-}
-
 // send has no body if that is nil.
 func send[Reply service | slice](ctx context.Context, t *tenant, method, path string, body *slice) (_ *Reply, err error) {
 	request := kube.Request{Method: method, Path: path}
@@ -34,7 +29,7 @@ func send[Reply service | slice](ctx context.Context, t *tenant, method, path st
 	}
 	data, err := t.session.Do(ctx, request)
 	switch {
-	case hasCode(err, http.StatusForbidden):
+	case kube.HasCode(err, http.StatusForbidden):
 		return nil, fmt.Errorf("%w; the Role needs get on the Service, create on endpointslices, and get and update on the one named %s", err, t.sliceName())
 	case err != nil:
 		return nil, err
@@ -46,7 +41,7 @@ func send[Reply service | slice](ctx context.Context, t *tenant, method, path st
 func (t *tenant) readService(ctx context.Context) (*service, error) {
 	found, err := send[service](ctx, t, http.MethodGet, "/api/v1/namespaces/"+t.namespace+"/services/"+t.name, nil)
 	switch {
-	case hasCode(err, http.StatusNotFound):
+	case kube.HasCode(err, http.StatusNotFound):
 		return nil, errors.New("it does not exist; create it, without a selector")
 	case err != nil:
 		return nil, err
@@ -61,7 +56,7 @@ func (t *tenant) readService(ctx context.Context) (*service, error) {
 // readSlice returns nil if there is none.
 func (t *tenant) readSlice(ctx context.Context) (*slice, error) {
 	found, err := send[slice](ctx, t, http.MethodGet, t.slicesPath()+"/"+t.sliceName(), nil)
-	if hasCode(err, http.StatusNotFound) {
+	if kube.HasCode(err, http.StatusNotFound) {
 		return nil, nil
 	}
 	return found, err

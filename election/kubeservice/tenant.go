@@ -84,7 +84,7 @@ func (t *tenant) hold(ctx context.Context) {
 // swap repeats a read and a write while another writer gets between them.
 func swap(ctx context.Context, try func(context.Context) error) (err error) {
 	for range swaps {
-		if err = try(ctx); !hasCode(err, http.StatusConflict) {
+		if err = try(ctx); !kube.HasCode(err, http.StatusConflict) {
 			break
 		}
 	}

@@ -215,6 +215,7 @@ func TestFromOneLeaderToShardsAndBack(t *testing.T) {
 		defer stop()
 		pass(time.Hour)
 		assert.False(t, leader.Status().IsLeader())
+		assert.Contains(t, leader.Status().Reason, "is a group of shards")
 		c.requireSpread([]int{8}, a)
 		a.stop()
 		pass(time.Second)

@@ -26,6 +26,12 @@ func (e *StatusError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", e.Code, http.StatusText(e.Code), e.Message), ": ")
 }
 
+// HasCode reports whether err is a refusal with that status code.
+func HasCode(err error, code int) bool {
+	status, refused := errors.AsType[*StatusError](err)
+	return refused && status.Code == code
+}
+
 func refusal(response *http.Response, body []byte) *StatusError {
 	status := new(StatusError)
 	if json.Unmarshal(body, status) != nil || status.Message == "" {

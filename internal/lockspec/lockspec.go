@@ -62,7 +62,7 @@ func Parse(text string) (Lock, error) {
 	switch {
 	case text == "":
 		return fail("is empty")
-	case !known && !hasKind:
+	case !known && (!hasKind || spelling == ""):
 		return fail("has no kind")
 	case !known:
 		return fail(fmt.Sprintf("has the unknown kind %q", spelling))

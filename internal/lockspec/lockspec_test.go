@@ -23,6 +23,7 @@ var accepted = map[string]Lock{
 
 var refused = map[string]string{
 	"":                                   "is empty",
+	"/tmp/billing":                       "has no kind",
 	"billing":                            "has no kind",
 	"shop/billing":                       `unknown kind "shop"`,
 	"lease":                              "has no name",

@@ -270,3 +270,6 @@ type StoreView struct {
 	// Err is the latest failure, until a request of that kind succeeds.
 	Err error
 }
+
+// GroupIdentity holds the record of a group of shards, with a duration that keeps plain candidates out.
+const GroupIdentity = "leasehold-shards"

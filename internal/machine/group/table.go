@@ -3,13 +3,15 @@ package group
 import (
 	"fmt"
 	"time"
+
+	"github.com/leasehold/leasehold/internal/machine"
 )
 
 const (
 	// MaxCount is the most shards that a group can have, and MaxSeats the most replicas.
 	MaxCount, MaxSeats = 20_000, 1000
 	// TableHolder is the identity that a group's record is held under.
-	TableHolder = "leasehold-shards"
+	TableHolder = machine.GroupIdentity
 )
 
 // CheckCount says what is wrong with a number of shards.

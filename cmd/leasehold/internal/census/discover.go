@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -38,7 +37,7 @@ func (t *taker) discover(ctx context.Context, kind kuberecord.Kind) {
 		return
 	}
 	gap := whole.gap(err)
-	if t.Namespace == "" && hasCode(err, http.StatusForbidden) {
+	if t.Namespace == "" && kube.HasCode(err, http.StatusForbidden) {
 		namespaces := t.namespaces(ctx)
 		var listing errgroup.Group
 		listing.SetLimit(namespacesAtOnce)
@@ -83,7 +82,7 @@ func (t *taker) checkNamespace(ctx context.Context) {
 	_, err := survey.Within(ctx, t.Timeout, func(ctx context.Context) ([]byte, error) {
 		return t.session.Do(ctx, kube.Request{Path: "/api/v1/namespaces/" + t.Namespace})
 	})
-	if hasCode(err, http.StatusNotFound) {
+	if kube.HasCode(err, http.StatusNotFound) {
 		t.addGap(Gap{Locks: "*/" + t.Namespace + "/*", Text: "the namespace " + t.Namespace + " does not exist", Fix: "check -n and --context"})
 	}
 }
@@ -102,7 +101,7 @@ func (s *scope) gap(err error) Gap {
 		Fix:   "check that the API server is up, and the kubeconfig's address and credentials",
 	}
 	// Impersonation is refused with the same code.
-	if hasCode(err, http.StatusForbidden) && strings.Contains(err.Error(), "cannot list resource") {
+	if kube.HasCode(err, http.StatusForbidden) && strings.Contains(err.Error(), "cannot list resource") {
 		role := "a Role there"
 		if s.namespace == "" {
 			role = "a ClusterRole"
@@ -110,9 +109,4 @@ func (s *scope) gap(err error) Gap {
 		gap.Text, gap.Fix = "may not list "+what, fmt.Sprintf("ask for %s with list and watch on %s", role, kube.Resource(s.kind))
 	}
 	return gap
-}
-
-func hasCode(err error, code int) bool {
-	status, refused := errors.AsType[*kube.StatusError](err)
-	return refused && status.Code == code
 }

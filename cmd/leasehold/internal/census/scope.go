@@ -123,7 +123,7 @@ func (s *scope) follow(ctx, observing context.Context) {
 	watch := func() {
 		if version := s.version; !denied.Load() && !watching.Swap(true) {
 			watcher.Go(func() {
-				denied.Store(hasCode(s.watch(observing, version), http.StatusForbidden))
+				denied.Store(kube.HasCode(s.watch(observing, version), http.StatusForbidden))
 				watching.Store(observing.Err() != nil)
 			})
 		}
