@@ -96,6 +96,7 @@ type store struct {
 	shadow  shadow
 	permit  permit
 	granted lastGrant
+	object  lastObject
 	shrinks etcdrules.Shrinks
 	// steady is set while the lock was last seen Alive, and failing while its last
 	// transaction failed, which may be for a reason that would spoil a batch.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -150,4 +151,20 @@ func unpack(object []byte) (found findings, asked int64, record []byte) {
 	}
 	asked, size := binary.Varint(object[1:])
 	return findings(object[0]), asked, object[1+size:]
+}
+
+// lastObject lets the sights of a steady lock, several of which are kept, have one copy of the record.
+type lastObject struct{ atomic.Pointer[[]byte] }
+
+// share returns the bytes of object, which is s packed, and has s use them too.
+func (l *lastObject) share(s *snapshot, object []byte) []byte {
+	last := l.Load()
+	if last == nil || !bytes.Equal(*last, object) {
+		last = new(object)
+		l.Store(last)
+	}
+	if s.record != nil {
+		_, _, s.record.Value = unpack(*last)
+	}
+	return *last
 }

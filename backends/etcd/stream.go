@@ -3,7 +3,6 @@ package etcd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -15,15 +14,9 @@ import (
 	"google.golang.org/grpc/metadata"
 )
 
-const (
-	// A watch queues for turnPatience on each of sharedTries streams. Then etcd is too slow
-	// for taking turns, and it opens one of its own.
-	turnPatience, sharedTries = time.Second, 4
-	// maxBacklog ends a watch whose reader has fallen this many responses behind.
-	maxBacklog = 1024
-)
-
-var errBacklog = errors.New("the watch's reader has fallen behind")
+// A watch queues for turnPatience on each of sharedTries streams. Then etcd is too slow
+// for taking turns, and it opens one of its own.
+const turnPatience, sharedTries = time.Second, 4
 
 // stream carries the watches of many locks, as one for each would cost more memory than
 // all the rest of a lock.
@@ -49,14 +42,6 @@ type stream struct {
 	watches  map[int64]*subscription
 }
 
-// subscription is one watch on a stream. Its id and backlog are guarded by stream.mu.
-type subscription struct {
-	*stream
-	id      int64
-	backlog []*pb.WatchResponse
-	news    chan struct{}
-}
-
 // subscribe returns once etcd has created the watch. The caller must unsubscribe.
 func (c *conn) subscribe(ctx context.Context, request *pb.WatchCreateRequest) (w *subscription, err error) {
 	// "." and "/" are neighbours, so one range spans all of the lock's keys, and each revision arrives whole.
@@ -69,7 +54,7 @@ func (c *conn) subscribe(ctx context.Context, request *pb.WatchCreateRequest) (w
 }
 
 func (c *conn) create(ctx context.Context, cc *grpc.ClientConn, request *pb.WatchCreateRequest) (*subscription, error) {
-	w := &subscription{id: -1, news: make(chan struct{}, 1)}
+	w := &subscription{id: -1}
 	err := errNoTurn
 	for tries := 0; errors.Is(err, errNoTurn); tries++ {
 		busy := w.stream
@@ -131,9 +116,9 @@ func (c *conn) joinStream(ctx context.Context, cc *grpc.ClientConn, busy *stream
 		}
 		p, client := c.pool, c.client
 		client.crew.Go(func() {
-			s.err = s.serve(ctx, cc)
+			err := s.serve(ctx, cc)
 			p.locked(func() { client.forget(s) })
-			close(s.ended)
+			s.end(err)
 		})
 	}
 	s.users++
@@ -205,6 +190,19 @@ func (s *stream) serve(ctx context.Context, cc *grpc.ClientConn) (err error) {
 	}
 }
 
+func (s *stream) end(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err = err
+	close(s.ended)
+	for _, w := range s.watches {
+		w.resume()
+	}
+	if s.creating != nil {
+		s.creating.resume()
+	}
+}
+
 func (s *stream) dispatch(response *pb.WatchResponse) (wanted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -217,61 +215,6 @@ func (s *stream) dispatch(response *pb.WatchResponse) (wanted bool) {
 	if w == nil {
 		return false
 	}
-	if len(w.backlog) == maxBacklog {
-		response = nil
-		delete(s.watches, w.id)
-	}
-	if w.backlog = append(w.backlog, response); len(w.news) == 0 {
-		w.news <- struct{}{}
-	}
+	w.push(response)
 	return true
-}
-
-// receive returns the next response, with an error if that ends the watch.
-func (w *subscription) receive(ctx context.Context) (*pb.WatchResponse, error) {
-	for ended := false; ; {
-		if response, ok := w.take(); ok {
-			return response, failure(response)
-		} else if ended {
-			return nil, rpctypes.Error(w.err)
-		}
-		select {
-		case <-w.news:
-		case <-w.ended:
-			ended = true
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-func (w *subscription) take() (response *pb.WatchResponse, ok bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.backlog) == 0 {
-		w.backlog = nil
-		return nil, false
-	}
-	response, w.backlog = w.backlog[0], w.backlog[1:]
-	return response, true
-}
-
-func failure(response *pb.WatchResponse) error {
-	switch {
-	case response == nil:
-		return errBacklog
-	case response.CompactRevision != 0:
-		return rpctypes.ErrCompacted
-	case !response.Canceled:
-		return nil
-	}
-	// A refusal arrives as the text of the error.
-	for _, refusal := range []error{
-		rpctypes.ErrGRPCPermissionDenied, rpctypes.ErrGRPCInvalidAuthToken, rpctypes.ErrGRPCAuthOldRevision, rpctypes.ErrGRPCUserEmpty,
-	} {
-		if response.CancelReason == refusal.Error() {
-			return rpctypes.Error(refusal)
-		}
-	}
-	return fmt.Errorf("the watch was cancelled: %s", response.CancelReason)
 }

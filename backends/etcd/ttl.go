@@ -50,6 +50,7 @@ func (c *conn) ttlOf(lease int64) (ttl time.Duration, remembered bool) {
 // observe reports s without a further request.
 func (c *conn) observe(s *snapshot) driver.Observation {
 	seen := c.shadow.observe(s)
+	seen.Object = c.object.share(s, seen.Object)
 	c.steady.Store(seen.Alive)
 	if ttl, _ := c.ttlOf(s.voucher()); ttl > 0 {
 		seen.AliveLag = ttl + expirySlack

@@ -9,36 +9,71 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/carry"
 )
 
-// Watch subscribes and then reads, so that it misses nothing and needs no
-// history, which may have been compacted.
+// watcher follows a lock's keys. It has a goroutine only while there is news.
+type watcher struct {
+	conn    *conn
+	ctx     context.Context
+	deliver func(driver.Observation)
+	ended   func(error)
+	sub     *subscription
+	seen    *snapshot
+}
+
 func (c *conn) Watch(ctx context.Context, deliver func(driver.Observation)) error {
-	w, err := c.subscribe(ctx, &pb.WatchCreateRequest{})
+	return carry.Await(ctx, c, deliver)
+}
+
+// Subscribe reads only once it has subscribed, so that it misses nothing and needs no
+// history, which may have been compacted.
+func (c *conn) Subscribe(ctx context.Context, deliver func(driver.Observation), ended func(error)) {
+	sub, err := c.subscribe(ctx, &pb.WatchCreateRequest{})
 	if err != nil {
-		return c.explain(watching, err)
+		ended(c.explain(watching, err))
+		return
 	}
-	defer c.unsubscribe(w)
-	s, err := c.transact(ctx, reading, nil)
+	stop := context.AfterFunc(ctx, sub.wake)
+	w := &watcher{conn: c, ctx: ctx, deliver: deliver, sub: sub, ended: func(err error) {
+		stop()
+		c.unsubscribe(sub)
+		ended(err)
+	}}
+	if w.seen, err = c.transact(ctx, reading, nil); err == nil {
+		err = w.changed()
+	}
 	if err != nil {
-		return err
+		w.ended(err)
+		return
 	}
-	changed := func() error {
-		c.prepare(ctx)
-		seen, err := c.show(ctx, s)
-		if err == nil {
-			deliver(seen)
+	w.catchUp()
+}
+
+func (w *watcher) catchUp() {
+	for !w.sub.park(w.ctx, w.catchUp) {
+		response, err := w.sub.take(w.ctx)
+		switch {
+		case errors.Is(err, rpctypes.ErrCompacted), errors.Is(err, errBacklog):
+			w.ended(nil)
+			return
+		case err != nil:
+			err = w.conn.explain(watching, err)
+		default:
+			err = w.seen.follow(response.Events, w.changed)
 		}
-		return err
+		if err != nil {
+			w.ended(err)
+			return
+		}
 	}
-	for err = changed(); err == nil; {
-		var response *pb.WatchResponse
-		if response, err = w.receive(ctx); errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, errBacklog) {
-			return nil
-		} else if err != nil {
-			return c.explain(watching, err)
-		}
-		err = s.follow(response.Events, changed)
+}
+
+func (w *watcher) changed() error {
+	w.conn.prepare(w.ctx)
+	seen, err := w.conn.show(w.ctx, w.seen)
+	if err == nil {
+		w.deliver(seen)
 	}
 	return err
 }

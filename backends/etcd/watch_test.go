@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/leasehold/leasehold/election/driver"
+	"github.com/leasehold/leasehold/internal/carry"
 	"github.com/leasehold/leasehold/test/rig/testenv"
 )
 
@@ -60,6 +61,22 @@ func TestWatchShowsWholeRevisionsOfItsOwnLock(t *testing.T) {
 	assert.True(t, vouched)
 	assert.Equal(t, driver.Released, previous.State)
 	assert.False(t, previous.Alive, "half of the release")
+}
+
+func TestWatchGoesOnWithoutItsGoroutine(t *testing.T) {
+	s := newSite(t)
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	conn, sights, ended := s.dial(), make(chan driver.Observation, 100), make(chan error, 1)
+	conn.(carry.Subscriber).Subscribe(ctx, func(seen driver.Observation) { sights <- seen }, func(err error) { ended <- err })
+	require.Equal(t, driver.Absent, (<-sights).State)
+
+	c := s.acquired(s.dial())
+	seen := <-sights
+	assert.Equal(t, c.last.Holder, seen.Holder)
+	assert.Same(t, &seen.Object[0], &s.get(conn).Object[0], "sights of one record share its bytes")
+	cancel()
+	require.ErrorIs(t, <-ended, context.Canceled)
 }
 
 // lagging makes a watch as far behind as one that its client has stopped reading.
