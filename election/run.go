@@ -61,7 +61,7 @@ func newRun(ctx context.Context, e *Elector, mode mode) *run {
 	r := &run{Elector: e, ctx: ctx, mode: mode, barred: mode == following || e.ineligible.Load()}
 	r.machine = machine.New(machine.Config{
 		Identity: e.cfg.Identity, Timings: e.cfg.timings(), Stores: len(e.stores), Once: mode == once, Gated: mode == gated, Previous: e.previous,
-		Transferable: true, Volunteer: machine.Volunteers(e.cfg.Identity), Address: e.cfg.Address, Priority: e.cfg.Priority, Ineligible: r.barred,
+		Transferable: true, Address: e.cfg.Address, Priority: e.cfg.Priority, Ineligible: r.barred,
 		Seed: rand.Uint64(), // Claim ids must be unique, not secret.
 	})
 	r.proofs = carry.NewProofs(!e.cfg.NoProofOfDeath && len(e.stores) > 0)

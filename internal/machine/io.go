@@ -25,10 +25,10 @@ type Config struct {
 	// else may have held the lock, and gives others of its kind time after an outage.
 	Gated bool
 	// Transferable has the candidate say who it is, with Address and Priority, and take
-	// part in handovers. Volunteer has it offer itself as the next holder.
-	Transferable, Volunteer bool
-	Address                 string
-	Priority                int
+	// part in handovers.
+	Transferable bool
+	Address      string
+	Priority     int
 	// Ineligible is the state at the start.
 	Ineligible bool
 	// Seed decides claim ids and jitter. It must differ between Runs.

@@ -49,7 +49,7 @@ type Machine struct {
 	// card is that of the latest claim. writer marks our requests, and is zero unless Transferable.
 	card         driver.Card
 	writer       uint64
-	volunteer    bool
+	turn         int64
 	healthySince time.Duration
 	handover     handover
 
@@ -96,7 +96,7 @@ func New(cfg Config) *Machine {
 	m.t.Random.Seed(cfg.Seed, ^cfg.Seed)
 	m.healthySince, m.handover.ineligible = Never, cfg.Ineligible
 	if cfg.Transferable {
-		m.card, m.volunteer = driver.Card{Address: cfg.Address, Priority: cfg.Priority}, cfg.Volunteer
+		m.card, m.turn = driver.Card{Address: cfg.Address, Priority: cfg.Priority}, Turn(cfg.Identity)
 		// Within what any JSON reader keeps exact.
 		m.writer = cfg.Seed%(1<<52) + 1
 	}

@@ -9,10 +9,13 @@ import (
 	"github.com/leasehold/leasehold/internal/machine/pace"
 )
 
-// Volunteers picks one identity in 64 to be named as next in advance. Nobody knows how
-// many candidates there are, but this way a crowd has a successor and doesn't race for
-// the lock, and a small election seldom pays the write.
-func Volunteers(identity string) bool { return crc32.ChecksumIEEE([]byte(identity))%64 == 0 }
+// turns is the number of terms after which a candidate offers itself again as the next holder.
+// Nobody knows how many candidates there are, but this way a crowd always has a successor
+// and doesn't race for the lock, and a small election seldom pays the write.
+const turns = 64
+
+// Turn is the first count of transitions at which identity does that.
+func Turn(identity string) int64 { return int64(crc32.ChecksumIEEE([]byte(identity)) % turns) }
 
 // nomination is a standby's side of rule 15, in one store.
 type nomination struct {
@@ -119,7 +122,7 @@ func (m *Machine) stageDue(s *store) driver.Stage {
 		if m.t.Due(max(freeAt, m.healthySince+m.settleOf(seen), s.HolderSince()+m.t.LeaseDuration)) {
 			return driver.Outranks // bug:priority-never-asks
 		}
-	case m.volunteer && r == nil && s.follow.Watch.Live() && m.delayed(n, m.t.RetryPeriod):
+	case r == nil && seen.Transitions%turns == m.turn && s.follow.Watch.Live() && m.delayed(n, m.t.RetryPeriod/4):
 		return driver.Next
 	}
 	return ""

@@ -101,7 +101,7 @@ func replay(t *testing.T, script string) string {
 func (p *player) configure(options []string) {
 	p.options = options
 	p.cfg.Once, p.cfg.Gated = p.has("once"), p.has("gated")
-	p.cfg.Transferable, p.cfg.Volunteer = p.has("requests"), p.has("volunteer")
+	p.cfg.Transferable = p.has("requests")
 	for _, option := range options {
 		if priority, ok := strings.CutPrefix(option, "priority="); ok {
 			p.cfg.Priority, _ = strconv.Atoi(priority)
@@ -218,6 +218,9 @@ var states = map[string]driver.State{
 
 func (p *player) observation(words []string) *driver.Observation {
 	o := driver.Observation{Record: driver.Record{Duration: p.cfg.LeaseDuration}, Origin: "first"}
+	if p.has("volunteer") {
+		o.Transitions = machine.Turn(p.cfg.Identity)
+	}
 	state, isState := states[words[0]]
 	if isState {
 		o.State = state

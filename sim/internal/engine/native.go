@@ -29,7 +29,7 @@ func newNative(p *process) *native {
 	}
 	p.candidate.Barred(p.now, p.barred())
 	n := &native{machine: machine.New(machine.Config{
-		Transferable: !g.NoRequests, Volunteer: machine.Volunteers(p.candidate.Identity), Priority: g.Priority, Ineligible: p.barred(),
+		Transferable: !g.NoRequests, Priority: g.Priority, Ineligible: p.barred(),
 		Identity: p.candidate.Identity, Timings: p.pod.release.Timings, Gated: p.pod.release.Gate, Stores: len(p.members), Seed: p.random.Uint64(),
 	})}
 	n.caller = newCaller(p, n.step)

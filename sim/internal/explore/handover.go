@@ -10,14 +10,14 @@ import (
 	"github.com/leasehold/leasehold/sim/internal/spec"
 )
 
-// volunteer is an identity that offers itself as the next holder.
-var volunteer = func() string {
+// volunteer is an identity that offers itself as the next holder after so many transitions.
+func volunteer(transitions int64) string {
 	for i := 0; ; i++ {
-		if name := "eager" + strconv.Itoa(i); machine.Volunteers(name) {
+		if name := "eager" + strconv.Itoa(i); machine.Turn(name) == transitions {
 			return name
 		}
 	}
-}()
+}
 
 // drawHandovers gives a third of the seeds priorities and orders to move the lock, each
 // close to one of the faults.
@@ -32,7 +32,7 @@ func (d *drawing) drawHandovers() {
 			g.Priority = pick(d, 0, 0, 1, 2, -1)
 		}
 		if g.Identity == "" && d.IntN(4) == 0 {
-			g.Identity = volunteer
+			g.Identity = volunteer(d.Int64N(3))
 		}
 	}
 	faults := slices.Clone(d.Events)
