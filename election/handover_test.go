@@ -178,6 +178,27 @@ func TestHighestPriorityComesToLead(t *testing.T) {
 	})
 }
 
+func TestStandbyThatMissedTheRequestStillDampsAFlap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lock := memory.New("x")
+		a := start(t, lock, "a", untilCancelled)
+		polling := newWire(lock)
+		polling.set(unwatched(unhindered))
+		b := start(t, polling, "b", untilCancelled)
+		high := ranked(t, lock, "high", 1)
+		pass(20 * time.Second)
+		require.True(t, high.leads())
+		a.stop()
+		high.stop()
+		pass(5 * time.Second)
+		require.True(t, b.leads())
+
+		ranked(t, lock, "high", 1)
+		pass(20 * time.Second)
+		require.True(t, b.leads())
+	})
+}
+
 func TestCrashLoopDoesNotFlap(t *testing.T) {
 	for _, life := range []time.Duration{10 * time.Second, 20 * time.Second, 5 * time.Minute} {
 		t.Run(life.String(), func(t *testing.T) {

@@ -37,9 +37,9 @@ type nomination struct {
 // maxNominations is how often a request may fail before it waits for a new reason.
 const maxNominations = 4
 
-// noteRequest follows an observation that is believed. lastSight is when the one before was.
-func (m *Machine) noteRequest(s *store, first bool, lastSight time.Duration) {
-	n, seen := &s.nomination, s.Seen()
+// noteRequest follows an observation that is believed. prev is the one before, of lastSight.
+func (m *Machine) noteRequest(s *store, prev *driver.Observation, lastSight time.Duration) {
+	n, seen, first := &s.nomination, s.Seen(), prev == nil
 	var writer uint64
 	r := RequestIn(seen)
 	if r != nil {
@@ -50,8 +50,12 @@ func (m *Machine) noteRequest(s *store, first bool, lastSight time.Duration) {
 	}
 	n.token, n.writer, n.since, n.delay, n.failures = seen.Token, writer, m.t.Now, Never, 0
 	n.witnessed = !first && m.t.Now-lastSight <= m.t.LeaseDuration
-	if r != nil && r.Stage == driver.Outranks && r.Priority > m.card.Priority && Yields(seen) {
+	switch asked := r != nil && r.Stage == driver.Outranks && r.Priority > m.card.Priority; {
+	case asked && Yields(seen):
 		m.handover.outrankedAt, m.handover.outrankedAfter = m.t.Now, m.settleOf(seen)
+	// One that polls may see only the release, or only the new holder.
+	case Yields(prev) && (asked || Yields(seen) && seen.Card.Priority > max(prev.Card.Priority, m.card.Priority)):
+		m.handover.outrankedAt, m.handover.outrankedAfter = m.t.Now, m.settleOf(prev)
 	}
 }
 

@@ -23,7 +23,7 @@ func (m *Machine) observed(s *store, prev *driver.Observation, wasOwn bool, news
 		m.clearFault(s, nil)
 	}
 	s.notePulse(m.t.Now, prev, news)
-	m.noteRequest(s, prev == nil, s.follow.SeenAt())
+	m.noteRequest(s, prev, s.follow.SeenAt())
 	if s.follow.Believed(prev, news) {
 		m.checkIdentity(s)
 	}
