@@ -132,10 +132,12 @@ func (m *Machine) stageDue(s *store) driver.Stage {
 	return ""
 }
 
-// requestStore is the first that has the newest holder. Another may have a dead one still.
+// requestStore is the first that has the newest holder which isn't quiet. Another may have
+// a dead one still, or a partial claim that came later.
 func (m *Machine) requestStore() (newest *store) {
 	for i := range m.stores {
-		if s := &m.stores[i]; Yields(s.Seen()) && (newest == nil || s.Seen().Token > newest.Seen().Token) {
+		s := &m.stores[i]
+		if Yields(s.Seen()) && m.t.Now < m.Pulse(i).QuietAt && (newest == nil || s.Seen().Token > newest.Seen().Token) {
 			newest = s
 		}
 	}
