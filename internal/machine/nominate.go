@@ -68,8 +68,9 @@ func (m *Machine) isOurs(r *driver.Request) bool { return r != nil && r.Writer =
 // reviewHealth notes since when this candidate has followed the election without a break.
 // Whether it can write shows when it stores its request.
 func (m *Machine) reviewHealth() {
-	switch {
-	case m.Phase() != Standby || m.handover.ineligible || m.t.Now < m.contention.standBackUntil ||
+	// A claim is no break: one that polls slowly makes some that only find the holder alive.
+	switch phase := m.Phase(); {
+	case phase != Standby && phase != Claiming || m.handover.ineligible || m.t.Now < m.contention.standBackUntil ||
 		m.firstStore(func(s *store) bool { return s.Seen() == nil || s.follow.Troubled() }) != nil:
 		m.healthySince = Never
 	case m.healthySince == Never:
@@ -105,7 +106,7 @@ func (m *Machine) nominate(s *store) {
 // stageDue is what to ask of the holder now, if anything.
 func (m *Machine) stageDue(s *store) driver.Stage {
 	n, seen, r := &s.nomination, s.Seen(), RequestIn(s.Seen())
-	if m.healthySince == Never {
+	if m.healthySince == Never || m.candidate.Claiming() {
 		return ""
 	}
 	freeAt := time.Duration(0)
