@@ -74,23 +74,28 @@ func newRun(ctx context.Context, e *Elector, mode mode) *run {
 
 func (r *run) loop() error {
 	r.logStart()
-	event := machine.Event{Kind: machine.Wake}
+	// One Answer serves all turns. With small frames an idle Run needs half the stack.
+	next := carry.Answer{Event: machine.Event{Kind: machine.Wake}}
 	for {
-		// Orders go first, so that no work starts after them, and work that returned
-		// because of one isn't taken to have finished.
-		for kind, given := r.order(); given; kind, given = r.order() {
-			if exit := r.step(machine.Event{Kind: kind}); exit != machine.Running {
-				return r.finish(exit)
-			}
-		}
-		if exit := r.step(event); exit != machine.Running {
+		if exit := r.obeyAndStep(&next.Event); exit != machine.Running {
 			return r.finish(exit)
 		}
-		event = r.nextEvent()
+		r.await(&next)
 	}
 }
 
-func (r *run) nextEvent() machine.Event {
+// obeyAndStep puts orders first, so that no work starts after them, and work that returned
+// because of one isn't taken to have finished.
+func (r *run) obeyAndStep(event *machine.Event) machine.Exit {
+	for kind, given := r.order(); given; kind, given = r.order() {
+		if exit := r.step(machine.Event{Kind: kind}); exit != machine.Running {
+			return exit
+		}
+	}
+	return r.step(*event)
+}
+
+func (r *run) await(next *carry.Answer) {
 	var shutdown, returned <-chan struct{}
 	if !r.shuttingDown {
 		shutdown = r.ctx.Done()
@@ -98,20 +103,20 @@ func (r *run) nextEvent() machine.Event {
 	if r.job != nil && !r.job.handled {
 		returned = r.job.returned
 	}
+	*next = carry.Answer{}
+	next.Kind = machine.Wake
 	select {
-	case answer := <-r.calls.Answers:
-		if answer.Wrote {
-			r.storeLogs[answer.Store].Wrote(answer.Seen.Warning)
+	case *next = <-r.calls.Answers:
+		if next.Wrote {
+			r.storeLogs[next.Store].Wrote(next.Seen.Warning)
 		}
-		return answer.Event
 	case <-returned:
 		r.job.handled, r.job.drained = true, r.ctx.Err() != nil
-		return machine.Event{Kind: machine.WorkReturned}
+		next.Kind = machine.WorkReturned
 	case <-r.alarm.Rung:
 		r.alarm.Heard()
 	case <-shutdown:
 	}
-	return machine.Event{Kind: machine.Wake}
 }
 
 func (r *run) step(event machine.Event) machine.Exit {

@@ -75,6 +75,11 @@ func (c *Candidate) Work(token uint64, leading func() bool, wake <-chan struct{}
 
 // WorkOn takes steps during a term, of a shard if there are any, until the end of ctx has drained.
 func (c *Candidate) WorkOn(ctx context.Context, shard int, term Term) {
+	// The peers' workers have no more than this, and memory is compared.
+	if c.Drain == 0 {
+		c.work(shard, term, ctx.Done())
+		return
+	}
 	drained := make(chan struct{})
 	defer context.AfterFunc(ctx, func() {
 		if c.drains.Add(1) == 1 || !c.DrainsOne {

@@ -9,10 +9,10 @@ import (
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
-func campaignGated(ctx context.Context, c *worker.Candidate, lock election.Lock, config election.Config) error {
+func campaignGated(ctx context.Context, c *worker.Candidate, lock election.Lock) error {
 	for ctx.Err() == nil {
 		// A service exits when its gated work is stopped, so nothing is carried over to its next campaign.
-		elector, err := election.New(lock, config)
+		elector, err := newElector(c, lock)
 		if err != nil {
 			return err
 		}

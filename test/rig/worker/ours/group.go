@@ -8,8 +8,8 @@ import (
 	"github.com/leasehold/leasehold/test/rig/worker"
 )
 
-func joinGroup(ctx context.Context, c *worker.Candidate, lock election.Lock, config election.Config) error {
-	group, err := shards.New(lock, c.Shards, config)
+func joinGroup(ctx context.Context, c *worker.Candidate, lock election.Lock) error {
+	group, err := shards.New(lock, c.Shards, configOf(c))
 	if err != nil {
 		return err
 	}

@@ -20,23 +20,15 @@ type Stores map[string]func(*worker.Candidate, worker.Lock) (election.Lock, erro
 // Campaign is a [worker.Campaign].
 func (s Stores) Campaign(ctx context.Context, c *worker.Candidate) error {
 	lock, err := s.open(c)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case c.Shards > 0:
+		return joinGroup(ctx, c, lock)
+	case c.Gated:
+		return campaignGated(ctx, c, lock)
 	}
-	config := election.Config{
-		Identity: c.Identity, Priority: c.Priority,
-		LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod, MaxLeaseDuration: c.MaxLeaseDuration,
-	}
-	if c.Crowded {
-		config.Logger, config.NoProofOfDeath = slog.New(slog.DiscardHandler), true
-	}
-	if c.Shards > 0 {
-		return joinGroup(ctx, c, lock, config)
-	}
-	if c.Gated {
-		return campaignGated(ctx, c, lock, config)
-	}
-	elector, err := election.New(lock, config)
+	elector, err := newElector(c, lock)
 	if err != nil {
 		return err
 	}
@@ -51,6 +43,21 @@ func (s Stores) Campaign(ctx context.Context, c *worker.Candidate) error {
 		}
 		time.Sleep(c.RetryPeriod)
 	}
+}
+
+func configOf(c *worker.Candidate) election.Config {
+	config := election.Config{
+		Identity: c.Identity, Priority: c.Priority,
+		LeaseDuration: c.LeaseDuration, RenewDeadline: c.RenewDeadline, RetryPeriod: c.RetryPeriod, MaxLeaseDuration: c.MaxLeaseDuration,
+	}
+	if c.Crowded {
+		config.Logger, config.NoProofOfDeath = slog.New(slog.DiscardHandler), true
+	}
+	return config
+}
+
+func newElector(c *worker.Candidate, lock election.Lock) (*election.Elector, error) {
+	return election.New(lock, configOf(c))
 }
 
 func (s Stores) open(c *worker.Candidate) (_ election.Lock, err error) {
