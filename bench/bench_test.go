@@ -117,7 +117,8 @@ func TestScale(t *testing.T) {
 
 func TestTransfers(t *testing.T) {
 	t.Parallel()
-	results, _, _ := runTiny(t, "-sections transfers")
+	// On a busy machine a tiny lease could lapse, which fails a transfer.
+	results, _, _ := runTiny(t, "-sections transfers -timings 15s/10s/2s")
 	require.Len(t, results.Transfers.Figures, 2)
 	for _, transfers := range results.Transfers.Figures {
 		assert.Positive(t, transfers.Named.P50, transfers.Contender)

@@ -2,6 +2,7 @@ package election_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -208,6 +209,10 @@ func (c wireConn) carry(ctx context.Context, op string, call func() (driver.Obse
 	c.mu.Unlock()
 
 	delay := func(d time.Duration, err error) error {
+		// In a bubble, Go 1.26's race detector can crash when several goroutines select on expired timers.
+		if d == 0 {
+			return cmp.Or(ctx.Err(), err)
+		}
 		select {
 		case <-time.After(d):
 			return err
