@@ -177,7 +177,12 @@ func (m *Machine) silent(e *election) bool {
 	case e.Store(0).Own:
 		// A store may vouch for our own claim while that waits out the last.
 		return true
-	case e.seen == nil || e.seen.Alive:
+	case e.seen == nil:
+		return false
+	case m.displaced(e):
+		// Whoever clears this seat doesn't look beyond it.
+		return true
+	case e.seen.Alive:
 		return false
 	case e.wasAlive || e.seen.State != driver.Held:
 		return true
@@ -187,4 +192,10 @@ func (m *Machine) silent(e *election) bool {
 		patience *= 2
 	}
 	return m.t.Due(e.changedAt + patience)
+}
+
+// displaced reports whether the seat has been taken from the claim that the table lists.
+func (m *Machine) displaced(e *election) bool {
+	listed := m.listed(e)
+	return listed != nil && e.seen.State == driver.Held && e.seen.ClaimID() != listed.ClaimID
 }
