@@ -190,7 +190,8 @@ func TestASpoiltTableIsWaitedOutAndMadeAnew(t *testing.T) {
 			// app-3 can't learn of it, and works on for a window.
 			onEachStore(t, ten+`events: [{at: 30s, do: partition, who: app-3, record: table, for: 40s}, {at: 30s, record: table, do: `+fault+`}]`, func(t *testing.T, r *judge.Report) {
 				first := after30s(t, r).terms[0].From - 30*time.Second
-				assert.InDelta(t, 17, first.Seconds(), 2)
+				// A lease, and up to two periods in which to notice and to find a seat.
+				assert.InDelta(t, 17.5, first.Seconds(), 2.5)
 				assert.Equal(t, [2]int{100, 100}, [2]int{r.Jobs[0].Spread.Fewest, r.Jobs[0].Spread.Most})
 			})
 		})
